@@ -1,0 +1,34 @@
+"""MAP-Elites genetic programming for tables, and clustering-guided Bayesian optimisation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .estimators import MEGPClassifier, MEGPRegressor, MEGPTransformer, load
+    from .optimize import Categorical, CGGPUCBSearchCV, Integer, Optimizer, Real, minimize
+
+__version__ = "0.1.0"
+__all__ = [
+    "CGGPUCBSearchCV",
+    "Categorical",
+    "Integer",
+    "MEGPClassifier",
+    "MEGPRegressor",
+    "MEGPTransformer",
+    "Optimizer",
+    "Real",
+    "load",
+    "minimize",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Each half is imported on first use: scikit-learn and Numba take seconds to load.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    half = ".estimators" if name.startswith("MEGP") or name == "load" else ".optimize"
+    return getattr(import_module(half, __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
