@@ -1,0 +1,230 @@
+"""One run of the search on one set of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..trees.layout import MAX_NODES
+from ..trees.machine import STACK_SIZE
+from ..trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, RAMP
+from ..trees.simd import SHORT_LANES, aligned, padded
+from ..trees.variation import DRAFT_NODES, HABITS, Grammar
+from . import loop
+from .cosine import Map
+from .ridge import Heads
+from .state import CONTROL, HEAD, HISTORY, People, Pool, Scratch, Table
+
+MAPPED_ROWS = 8192  # Past this many rows, which are in random order, the map reads only the first.
+_KEEP_BYTES = 64e6  # Up to this much memory, greedy offspring keep their heads and are bred only once.
+_SAMPLES = 512
+_SKEW = 16  # Rows are this much longer than they need be, so that they fall in different cache sets.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a run does. The estimators document the names that they share."""
+
+    population_size: int
+    generations: int
+    n_trees: int
+    max_depth: int
+    init_depth: int
+    crossover_rate: float
+    mutation_rate: float
+    grid_size: int
+    functions: tuple[str, ...]  # repeated in proportion to their odds
+    ridge_alpha: float
+    parsimony: float
+    steps: int = 0  # greedy changes tried per offspring; 0 for the paper's blind variation
+    brood: int = 1
+    temperature: float = 0.0
+    habit_rate: float = 0.0
+    x: tuple[float, ...] = (0.6, 0.05, 0, 0, 0, 0, 0, 0)
+    describe: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # (residuals, target) to points
+
+
+@dataclass(frozen=True)
+class Archive:
+    """The elites of one generation."""
+
+    trees: list[np.ndarray]  # distinct within a lineage, not across lineages
+    members: np.ndarray  # (elites, slots) indices into `trees`, or -1
+    weights: np.ndarray  # (trees, targets) mean coefficient of each standardised tree
+    grid: np.ndarray  # (grid, grid) leave-one-out loss of each cell's elite, or NaN
+    held_out: np.ndarray  # (validation rows, targets) the average's predictions
+
+
+class Run:
+    """The state of one search.
+
+    Parameters
+    ----------
+    columns : (columns, rows) float32
+        What leaves read, scaled to about 1.
+    targets : (rows, targets) float64
+        Scaled to about 1.
+    weights : (rows,)
+    train, held_out : indices of rows
+        The run learns from the first and only predicts the second.
+    leaves : indices of columns, repeated in proportion to their odds
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        columns: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        train: np.ndarray,
+        held_out: np.ndarray,
+        leaves: np.ndarray,
+        seed: int,
+        workers: int = 1,
+    ) -> None:
+        self.settings, self.workers, self.generation = settings, workers, -1
+        self._held, self._real = len(held_out), len(train)
+        n, k, t = padded(len(train)), settings.n_trees, targets.shape[1]
+        self._controls = np.zeros(1, CONTROL)
+        self._control = control = self._controls[0]
+        control["seed"], control["rows"], control["weight"] = seed, n, len(train)
+        control["population"], control["grid"] = settings.population_size, settings.grid_size
+        control["steps"], control["brood"] = settings.steps, settings.brood
+        control["crossover"], control["mutation"] = settings.crossover_rate, settings.mutation_rate
+        control["own_map"] = settings.describe is not None
+        control["x"] = settings.x
+        # Float32 products cannot resolve a penalty much below this.
+        control["penalty"] = self.penalty = max(settings.ridge_alpha, 1e-5 * len(train))
+        control["temperature"] = settings.temperature / len(train)
+        control["mapped_rows"] = mapped = min(n, padded(MAPPED_ROWS // t))
+        self.set_parsimony(settings.parsimony)
+
+        # Padding repeats real rows, so that it cannot overflow where they do not.
+        rows = np.concatenate([np.resize(train, n), np.resize(held_out, padded(len(held_out)))])
+        control["stride"] = stride = len(rows) + _SKEW
+        control["stacks"], control["stack_size"] = len(columns) * stride, STACK_SIZE + stride
+        arena = aligned((len(columns) * stride + workers * (STACK_SIZE + stride),), np.float32)
+        data = arena[: len(columns) * stride].reshape(-1, stride)
+        data[:, : len(rows)] = columns[:, rows]
+        root = aligned((n,), np.float32)
+        weights = weights[train] / weights[train].mean()
+        root[: len(train)] = np.sqrt(weights)
+        self._table = Table(arena, root)
+        self._grammar = _grammar(settings, leaves, data[:, : min(len(train), _SAMPLES)].copy())
+
+        cells, population = min(settings.grid_size**2, settings.population_size + 1), settings.population_size
+        changes = settings.steps or max(k, 2)
+        keep = settings.steps > 0 and population * (4 * n * (changes + t + 1) + 8 * k * k) < _KEEP_BYTES
+        control["keep"] = keep
+        built = population if keep else cells
+        trees, heads, seats = 1 + cells * k + (built + workers) * changes, 1 + workers + cells + built, cells + population
+        width, slots = n + _SKEW, padded(k, SHORT_LANES)
+        self._pool = Pool(
+            np.empty((trees, MAX_NODES), np.int64),
+            np.ones(trees, np.int64),
+            np.zeros(trees, np.int64),
+            aligned((trees, width), np.float32),
+            np.zeros(trees + heads, np.bool_),
+        )
+        self._pool.nodes[0, 0] = CONSTANT
+        self._heads = Heads(
+            np.zeros((heads, k), np.int64),
+            np.zeros(heads, np.int64),
+            aligned((heads, k + t, slots), np.float64),
+            aligned((heads, t + 1, width), np.float32),
+            np.full((heads, 3, HABITS), -1, np.int64),
+            np.zeros(heads),
+            np.zeros(heads, np.int64),
+        )
+        # Head 0 has only the intercept. Every lineage starts from it.
+        self._mean = weights @ targets[train] / len(train)
+        self._target = (targets[train] - self._mean).T * root[: len(train)]
+        empty = self._heads.rows[0]
+        empty[:t, : len(train)], empty[t, :n] = self._target, 1 - root**2 / len(train)
+        self._heads.loss[0] = np.sum((empty[:t, :n] / np.maximum(empty[t, :n], 1e-7)) ** 2) / len(train)
+        np.fill_diagonal(self._heads.inverse[0, :k], 1 / self.penalty)
+
+        self._people = People(
+            aligned((seats, t * mapped), np.float32),
+            np.zeros((seats, 2)),
+            np.zeros((seats, 3), np.int64),
+            np.zeros((seats + workers, changes), np.int64),
+            *np.zeros((4, seats), np.int64),
+            np.zeros((3, max(seats, 257)), np.int64),
+        )
+        self._people.spare[seats:] = 1 + np.arange(workers * changes).reshape(workers, changes)
+        self._scratch = Scratch(
+            np.zeros((workers, 16), np.uint64),
+            np.zeros((workers, 2, DRAFT_NODES), np.int64),
+            aligned((workers, 8, padded(max(k, t), SHORT_LANES)), np.float64),
+            aligned((workers, 2, width), np.float32),
+            aligned((workers, t + 1, width), np.float32),
+        )
+        self._map = Map(aligned((3, t * mapped), np.float32), aligned((2, t * mapped), np.float32), np.zeros((seats, 3)))
+        self._map.axes[1:] = np.cos(np.outer([1, 2], np.arange(t * mapped) ** 2))  # any two directions will do
+        self._cells = np.zeros(settings.grid_size**2, np.int64)
+        self._history = np.zeros((settings.generations + 1, len(HISTORY)))
+
+    def set_parsimony(self, parsimony: float) -> None:
+        self._control["price"] = parsimony / self._real
+
+    @property
+    def history(self) -> np.ndarray:
+        """One row of `state.HISTORY` for each generation so far."""
+        return self._history[: self.generation + 1]
+
+    def advance(self, generation: int) -> None:
+        """Run up to and including `generation`. Generation 0 is the initial population."""
+        state = self._controls, self._grammar, self._table, self._pool, self._heads, self._people, self._scratch
+        arguments = (*state, self._map, self._cells, self._history)
+        half = 2 * self.generation + 2
+        if self.settings.describe is not None:
+            for pause in range(half + 1, 2 * generation + 2, 2):
+                loop.advance(self.workers, half, pause, *arguments)
+                self._describe(self.settings.describe)
+                half = pause
+        loop.advance(self.workers, half, 2 * generation + 2, *arguments)
+        self.generation = generation
+
+    def _describe(self, describe: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
+        listed, mapped = self._control["listed"], self._control["mapped_rows"]
+        rows = min(mapped, self._real)
+        errors = self._people.errors[self._people.shortlist[:listed]].reshape(listed, -1, mapped)[:, :, :rows]
+        self._map.points[:listed, :2] = describe(errors.reshape(listed, -1), self._target[:, :rows].ravel())
+
+    def archive(self) -> Archive:
+        """Copy out the elites, and predict the validation rows with their average."""
+        pool, k = self._pool, self.settings.n_trees
+        heads = self._people.links[self._people.elites[: self._control["elites"]], HEAD]
+        members = self._heads.members[heads]
+        used = (np.arange(k) < self._heads.count[heads, None]) & (pool.cost[members] > 0)
+        trees, index = np.unique(members[used], return_inverse=True)
+        members[:], members[used] = -1, index
+        weights = np.zeros((len(trees), len(self._mean)))
+        np.add.at(weights, index, self._heads.inverse[heads, k:, :k].transpose(0, 2, 1)[used] / len(heads))
+        predicted = np.zeros((len(self._mean), padded(self._held)), np.float32)
+        if self._held:
+            loop.predict_held_out(1, self._controls, self._table, pool, self._scratch, trees, weights, predicted)
+        grid = np.where(self._cells < 0, np.nan, self._people.scores[self._cells, 0])
+        nodes = pool.nodes[trees]
+        return Archive(
+            [tree[:length] for tree, length in zip(nodes, pool.length[trees].tolist(), strict=True)],
+            members,
+            weights,
+            grid.reshape(-1, self.settings.grid_size),
+            predicted[:, : self._held].T + self._mean,
+        )
+
+
+def _grammar(settings: Settings, leaves: np.ndarray, samples: np.ndarray) -> Grammar:
+    codes = [OPCODES[name] for name in settings.functions]
+    # Ramps and affine maps mostly wrap a column, where the data can suggest their constants.
+    wrappers = [COLUMN, COLUMN] + [code for code in codes if code in (AFFINE, RAMP)]
+    calls = [code for code in codes if code not in (AFFINE, RAMP)] or codes
+    choices = [leaves, wrappers, calls]
+    tables = np.zeros((3, max(map(len, choices))), np.int64)
+    for row, choice in zip(tables, choices, strict=True):
+        row[: len(choice)] = choice
+    sizes = np.array([len(choice) for choice in choices], np.int64)
+    init_depth = int(min(settings.init_depth, settings.max_depth))
+    return Grammar(tables, sizes, samples, init_depth, int(settings.max_depth), float(settings.habit_rate), AFFINE in codes)

@@ -1,0 +1,1 @@
+"""Expression trees: their operators, flat layout, variation and stack machine."""

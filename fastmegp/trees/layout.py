@@ -1,0 +1,74 @@
+"""The flat layout of a tree: int64 nodes in postfix order, the root last.
+
+A node holds its opcode in bits 0-7 and two signed 28-bit fields. A column leaf has its index in the
+first field. `constant`, `affine` and `ramp` have fixed-point constants p and q there, so equal
+trees are equal arrays. A leaf has depth 0.
+"""
+
+import numpy as np
+
+from .._jit import kernel
+from .operators import ARITY, COLUMN
+
+MAX_NODES = 128
+MAX_DEPTH = 24
+RESOLUTION = 2.0**-16
+MAX_CONSTANT = 2047.0
+_FIELD = (1 << 28) - 1
+_SIGN = 1 << 27
+
+
+@kernel(inline=True)
+def opcode(node: int) -> int:
+    return node & 0xFF
+
+
+@kernel(inline=True)
+def column_node(column: int) -> int:
+    return COLUMN | (column << 8)
+
+
+@kernel(inline=True)
+def column_of(node: int) -> int:
+    return node >> 8
+
+
+@kernel(inner=True)
+def make_node(code: int, p: float, q: float) -> int:
+    """Pack an operator with its constants, rounded to `RESOLUTION`."""
+    first = int(min(max(p, -MAX_CONSTANT), MAX_CONSTANT) / RESOLUTION + _SIGN + 0.5) - _SIGN
+    second = int(min(max(q, -MAX_CONSTANT), MAX_CONSTANT) / RESOLUTION + _SIGN + 0.5) - _SIGN
+    return code | ((first & _FIELD) << 8) | (second << 36)
+
+
+@kernel(inline=True)
+def constants(node: int) -> tuple[float, float]:
+    return ((((node >> 8) & _FIELD) ^ _SIGN) - _SIGN) * RESOLUTION, (node >> 36) * RESOLUTION
+
+
+@kernel(inline=True)
+def subtree_start(nodes: np.ndarray, root: int) -> int:
+    """Return where the subtree that ends at `root` begins."""
+    missing = ARITY[nodes[root] & 0xFF]
+    while missing:
+        root -= 1
+        missing += ARITY[nodes[root] & 0xFF] - 1
+    return root
+
+
+@kernel(inner=True)
+def depth(nodes: np.ndarray, length: int) -> int:
+    level = deepest = 0
+    waiting = 0  # Bit i says that a left operand is still to come, i levels above this one.
+    for i in range(length - 1, 0, -1):
+        arity = ARITY[nodes[i] & 0xFF]
+        if arity:
+            level += 1
+            deepest = max(deepest, level)
+            waiting = 2 * waiting + arity - 1
+        else:
+            while not waiting & 1:
+                level -= 1
+                waiting >>= 1
+            waiting -= 1
+    return deepest
