@@ -34,10 +34,10 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _source_digest(half: str) -> str:
+def _source_digest(package: str) -> str:
     # Numba checks only a kernel's own file, so a changed callee or constant would leave callers stale.
     digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode() + Path(__file__).read_bytes())
-    for folder in ["optimize"] if half == "optimize" else ["trees", "evolution", "model"]:
+    for folder in [package] if package == "optimize" else ["trees", package]:
         for path in sorted((Path(__file__).parent / folder).glob("*.py")):
             source = path.read_bytes()
             if folder == "trees" or b"_jit import" in source:

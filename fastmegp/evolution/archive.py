@@ -81,14 +81,12 @@ def _sort(keys: np.ndarray, count: int) -> None:
 
 
 @kernel(inner=True)
-def shortlist(control: Any, heads: Heads, people: People) -> None:
+def shortlist(control: Any, people: People) -> None:
     """Pool elites and offspring, drop those that repeat another's residuals, and list the better half."""
     keys, scores, errors = people.keys, people.scores, people.errors
     count = 0
     for i in range(control.elites + control.jobs):
         seat = people.elites[i] if i < control.elites else people.jobs[i - control.elites]
-        if i < control.elites:  # The price of a node may have changed since it was scored.
-            scores[seat, 1] = np.log(scores[seat, 0] + 1e-30) + control.price * heads.size[people.parents[i]]
         if scores[seat, 1] < np.inf:
             keys[0, count] = int(min(scores[seat, 1] + 70, 255.0) * 2**24) << 24 | seat
             count += 1

@@ -5,7 +5,7 @@ from numba import prange
 
 from .._jit import kernel
 from ..trees.machine import evaluate
-from ..trees.simd import LANES, fill, load, maximum, minimum, store
+from ..trees.simd import LANES, load, maximum, minimum, store
 from ..trees.variation import Grammar
 from . import archive, cosine, ridge
 from .breeding import breed
@@ -58,7 +58,7 @@ def advance(
             control.elites = placed
             archive.record(control, heads, people, plane.sums, history[half // 2])
             continue
-        archive.shortlist(control, heads, people)
+        archive.shortlist(control, people)
         listed = people.shortlist[: control.listed]
         for step in range(0 if control.own_map or control.grid == 1 else cosine.PASSES):
             for worker in prange(workers):
@@ -67,27 +67,33 @@ def advance(
                 cosine.settle(step, plane)
 
 
-@kernel(threaded=True)
-def predict_held_out(
-    workers: int,
+@kernel
+def survey(
     controls: np.ndarray,
     table: Table,
     pool: Pool,
     scratch: Scratch,
     trees: np.ndarray,
     weights: np.ndarray,
+    bounds: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add `weights` times the clamped, standardised `trees` on the validation rows to `out` (targets, rows)."""
-    control = controls[0]
+    """Find the training `bounds` of `trees`, and add their clamped, weighted validation values to `out`."""
+    control, arena = controls[0], table.arena
     n, held = control.rows, out.shape[1]
     for i in range(len(trees)):
         nodes, length, operands = pool.nodes[trees[i]], pool.length[trees[i]], scratch.drafts[0, 1]
-        values = table.arena[evaluate(nodes, length, table.arena, control.stride, n + held, control.stacks, operands) :]
+        values = arena[evaluate(nodes, length, arena, control.stride, n + held, control.stacks, operands) :]
         mean, scale = ridge.standardise(values, table.root, control.weight, scratch.partial[0, 0])
+        lows = highs = load(values, 0)
+        for j in range(0, n, LANES):
+            lows, highs = minimum(lows, load(values, j)), maximum(highs, load(values, j))
+        store(scratch.partial, (0, 0, 0), lows)
+        store(scratch.partial, (0, 1, 0), highs)
         low = high = values[0]
-        for j in range(n):
-            low, high = min(low, values[j]), max(high, values[j])
+        for j in range(LANES):
+            low, high = min(low, scratch.partial[0, 0, j]), max(high, scratch.partial[0, 1, j])
+        bounds[i, 0], bounds[i, 1] = low, high
         for j in range(0, held, LANES):
             z = (minimum(maximum(load(values, n + j), low), high) - mean) * scale
             for t in range(len(out)):

@@ -1,11 +1,12 @@
 """One run of the search on one set of rows."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..trees.layout import MAX_NODES
+from ..trees.layout import MAX_NODES, column_node, column_of, opcode, split
 from ..trees.machine import STACK_SIZE
 from ..trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, RAMP
 from ..trees.simd import SHORT_LANES, aligned, padded
@@ -41,7 +42,26 @@ class Settings:
     temperature: float = 0.0
     habit_rate: float = 0.0
     x: tuple[float, ...] = (0.6, 0.05, 0, 0, 0, 0, 0, 0)
-    describe: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # (residuals, target) to points
+    describe: Callable[[np.ndarray], np.ndarray] | None = None  # residuals to points; None for the cosine map
+
+    @property
+    def cells(self) -> int:
+        """The most elites that there can be."""
+        return min(self.grid_size**2, self.population_size + 1)  # They come from half of elites and offspring.
+
+    def penalty(self, rows: int) -> float:
+        """The ridge penalty in force. Float32 products cannot resolve one much below 1e-5 of the rows."""
+        return max(self.ridge_alpha, 1e-5 * rows)
+
+    def memory(self, rows: int, columns: int, targets: int) -> float:
+        """An upper estimate of a run's bytes."""
+        k, seats = self.n_trees, self.population_size + self.cells
+        trees = self.cells * (k + max(self.steps, 2))
+        per_row = min(columns, 1024 if self.steps else columns) + trees + 2 * self.cells * (targets + 1)
+        small = 16 * self.cells * k * (k + targets) + 8 * seats * k + 8 * MAX_NODES * trees
+        return (
+            4 * rows * per_row + 4 * seats * min(rows * targets, MAPPED_ROWS) + small + _KEEP_BYTES * bool(self.steps)
+        )
 
 
 @dataclass(frozen=True)
@@ -51,6 +71,7 @@ class Archive:
     trees: list[np.ndarray]  # distinct within a lineage, not across lineages
     members: np.ndarray  # (elites, slots) indices into `trees`, or -1
     weights: np.ndarray  # (trees, targets) mean coefficient of each standardised tree
+    bounds: np.ndarray  # (trees, 2) each tree's range on the training rows
     grid: np.ndarray  # (grid, grid) leave-one-out loss of each cell's elite, or NaN
     held_out: np.ndarray  # (validation rows, targets) the average's predictions
 
@@ -93,12 +114,13 @@ class Run:
         control["crossover"], control["mutation"] = settings.crossover_rate, settings.mutation_rate
         control["own_map"] = settings.describe is not None
         control["x"] = settings.x
-        # Float32 products cannot resolve a penalty much below this.
-        control["penalty"] = self.penalty = max(settings.ridge_alpha, 1e-5 * len(train))
+        control["penalty"] = settings.penalty(len(train))
         control["temperature"] = settings.temperature / len(train)
         control["mapped_rows"] = mapped = min(n, padded(MAPPED_ROWS // t))
-        self.set_parsimony(settings.parsimony)
+        control["price"] = settings.parsimony / len(train)
 
+        self._columns, leaves = np.unique(leaves, return_inverse=True)
+        columns = columns[self._columns]
         # Padding repeats real rows, so that it cannot overflow where they do not.
         rows = np.concatenate([np.resize(train, n), np.resize(held_out, padded(len(held_out)))])
         control["stride"] = stride = len(rows) + _SKEW
@@ -112,12 +134,16 @@ class Run:
         self._table = Table(arena, root)
         self._grammar = _grammar(settings, leaves, data[:, : min(len(train), _SAMPLES)].copy())
 
-        cells, population = min(settings.grid_size**2, settings.population_size + 1), settings.population_size
+        cells, population = settings.cells, settings.population_size
         changes = settings.steps or max(k, 2)
         keep = settings.steps > 0 and population * (4 * n * (changes + t + 1) + 8 * k * k) < _KEEP_BYTES
         control["keep"] = keep
         built = population if keep else cells
-        trees, heads, seats = 1 + cells * k + (built + workers) * changes, 1 + workers + cells + built, cells + population
+        trees, heads, seats = (
+            1 + cells * k + (built + workers) * changes,
+            1 + workers + cells + built,
+            cells + population,
+        )
         width, slots = n + _SKEW, padded(k, SHORT_LANES)
         self._pool = Pool(
             np.empty((trees, MAX_NODES), np.int64),
@@ -138,11 +164,11 @@ class Run:
         )
         # Head 0 has only the intercept. Every lineage starts from it.
         self._mean = weights @ targets[train] / len(train)
-        self._target = (targets[train] - self._mean).T * root[: len(train)]
+        target = (targets[train] - self._mean).T * root[: len(train)]
         empty = self._heads.rows[0]
-        empty[:t, : len(train)], empty[t, :n] = self._target, 1 - root**2 / len(train)
+        empty[:t, : len(train)], empty[t, :n] = target, 1 - root**2 / len(train)
         self._heads.loss[0] = np.sum((empty[:t, :n] / np.maximum(empty[t, :n], 1e-7)) ** 2) / len(train)
-        np.fill_diagonal(self._heads.inverse[0, :k], 1 / self.penalty)
+        np.fill_diagonal(self._heads.inverse[0, :k], 1 / control["penalty"])
 
         self._people = People(
             aligned((seats, t * mapped), np.float32),
@@ -160,37 +186,44 @@ class Run:
             aligned((workers, 2, width), np.float32),
             aligned((workers, t + 1, width), np.float32),
         )
-        self._map = Map(aligned((3, t * mapped), np.float32), aligned((2, t * mapped), np.float32), np.zeros((seats, 3)))
+        self._map = Map(
+            aligned((3, t * mapped), np.float32), aligned((2, t * mapped), np.float32), np.zeros((seats, 3))
+        )
         self._map.axes[1:] = np.cos(np.outer([1, 2], np.arange(t * mapped) ** 2))  # any two directions will do
         self._cells = np.zeros(settings.grid_size**2, np.int64)
         self._history = np.zeros((settings.generations + 1, len(HISTORY)))
-
-    def set_parsimony(self, parsimony: float) -> None:
-        self._control["price"] = parsimony / self._real
 
     @property
     def history(self) -> np.ndarray:
         """One row of `state.HISTORY` for each generation so far."""
         return self._history[: self.generation + 1]
 
+    def compile(self) -> float:
+        """Compile or load the search's kernel, and return the seconds that it took."""
+        started = time.monotonic()
+        self._run(0, 0)
+        return time.monotonic() - started
+
     def advance(self, generation: int) -> None:
         """Run up to and including `generation`. Generation 0 is the initial population."""
-        state = self._controls, self._grammar, self._table, self._pool, self._heads, self._people, self._scratch
-        arguments = (*state, self._map, self._cells, self._history)
         half = 2 * self.generation + 2
         if self.settings.describe is not None:
             for pause in range(half + 1, 2 * generation + 2, 2):
-                loop.advance(self.workers, half, pause, *arguments)
+                self._run(half, pause)
                 self._describe(self.settings.describe)
                 half = pause
-        loop.advance(self.workers, half, 2 * generation + 2, *arguments)
+        self._run(half, 2 * generation + 2)
         self.generation = generation
 
-    def _describe(self, describe: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> None:
+    def _run(self, start: int, stop: int) -> None:
+        state = self._controls, self._grammar, self._table, self._pool, self._heads, self._people, self._scratch
+        loop.advance(self.workers, int(start), int(stop), *state, self._map, self._cells, self._history)
+
+    def _describe(self, describe: Callable[[np.ndarray], np.ndarray]) -> None:
         listed, mapped = self._control["listed"], self._control["mapped_rows"]
         rows = min(mapped, self._real)
         errors = self._people.errors[self._people.shortlist[:listed]].reshape(listed, -1, mapped)[:, :, :rows]
-        self._map.points[:listed, :2] = describe(errors.reshape(listed, -1), self._target[:, :rows].ravel())
+        self._map.points[:listed, :2] = describe(errors.reshape(listed, -1))
 
     def archive(self) -> Archive:
         """Copy out the elites, and predict the validation rows with their average."""
@@ -203,14 +236,18 @@ class Run:
         weights = np.zeros((len(trees), len(self._mean)))
         np.add.at(weights, index, self._heads.inverse[heads, k:, :k].transpose(0, 2, 1)[used] / len(heads))
         predicted = np.zeros((len(self._mean), padded(self._held)), np.float32)
-        if self._held:
-            loop.predict_held_out(1, self._controls, self._table, pool, self._scratch, trees, weights, predicted)
+        bounds = np.empty((len(trees), 2))
+        loop.survey(self._controls, self._table, pool, self._scratch, trees, weights, bounds, predicted)
         grid = np.where(self._cells < 0, np.nan, self._people.scores[self._cells, 0])
-        nodes = pool.nodes[trees]
+        lengths = pool.length[trees]
+        nodes = pool.nodes[trees][np.arange(MAX_NODES) < lengths[:, None]]
+        leaves = opcode(nodes) == COLUMN
+        nodes[leaves] = column_node(self._columns[column_of(nodes[leaves])])
         return Archive(
-            [tree[:length] for tree, length in zip(nodes, pool.length[trees].tolist(), strict=True)],
+            split(nodes, lengths),
             members,
             weights,
+            bounds,
             grid.reshape(-1, self.settings.grid_size),
             predicted[:, : self._held].T + self._mean,
         )
@@ -227,4 +264,6 @@ def _grammar(settings: Settings, leaves: np.ndarray, samples: np.ndarray) -> Gra
         row[: len(choice)] = choice
     sizes = np.array([len(choice) for choice in choices], np.int64)
     init_depth = int(min(settings.init_depth, settings.max_depth))
-    return Grammar(tables, sizes, samples, init_depth, int(settings.max_depth), float(settings.habit_rate), AFFINE in codes)
+    return Grammar(
+        tables, sizes, samples, init_depth, int(settings.max_depth), float(settings.habit_rate), AFFINE in codes
+    )

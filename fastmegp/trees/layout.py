@@ -5,6 +5,8 @@ first field. `constant`, `affine` and `ramp` have fixed-point constants p and q 
 trees are equal arrays. A leaf has depth 0.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
 from .._jit import kernel
@@ -17,19 +19,21 @@ MAX_CONSTANT = 2047.0
 _FIELD = (1 << 28) - 1
 _SIGN = 1 << 27
 
+Nodes = TypeVar("Nodes", int, np.ndarray)
+
 
 @kernel(inline=True)
-def opcode(node: int) -> int:
+def opcode(node: Nodes) -> Nodes:
     return node & 0xFF
 
 
 @kernel(inline=True)
-def column_node(column: int) -> int:
+def column_node(column: Nodes) -> Nodes:
     return COLUMN | (column << 8)
 
 
 @kernel(inline=True)
-def column_of(node: int) -> int:
+def column_of(node: Nodes) -> Nodes:
     return node >> 8
 
 
@@ -72,3 +76,9 @@ def depth(nodes: np.ndarray, length: int) -> int:
                 waiting >>= 1
             waiting -= 1
     return deepest
+
+
+def split(nodes: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+    """Cut trees laid end to end apart."""
+    ends = np.cumsum(lengths).tolist()
+    return [nodes[start:end] for start, end in zip([0, *ends], ends, strict=False)]

@@ -1,0 +1,218 @@
+"""What the three estimators share: their parameters, and the checks around a fit."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_array, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from .._jit import single_blas_thread, thread_count
+from ..model.model import Model
+from . import fitting, parameters, plan, table
+
+
+class BaseMEGP(BaseEstimator):
+    """
+    Parameters left as None are chosen from the shape of the table.
+
+    Parameters
+    ----------
+    population_size : int, optional
+        Offspring in each generation.
+    generations : int, optional
+        The most generations after the initial one. The held-out folds choose which of them count.
+    n_trees : int, optional
+        The most trees in an individual.
+    max_depth, init_depth : int, optional
+        Depth limits for all trees and for random ones. A leaf has depth 0.
+    crossover_rate, mutation_rate : float, optional
+        Under blind variation, the chance of each. Under greedy variation, their relative odds.
+    grid_size : int, optional
+        Cells along each side of the MAP-Elites grid.
+    functions : list of str, optional
+        From add, sub, mul, aq, max, min, div, sin, cos, abs, neg, square, sqrt, log, exp, tanh,
+        affine and ramp. Repeat a name to make it likelier.
+    variation : {"greedy", "blind"}, default="greedy"
+        "blind" is the paper's: one random change per offspring, and Table 1 for parameters left as
+        None. "greedy" tries several changes per offspring and keeps those that help.
+    descriptor : str or transformer, default="kpca-cosine"
+        What maps residuals to the grid: "kpca-cosine", "pca", "kpca-rbf", "kpca-poly", "tsne",
+        "tsne-cosine", "isomap", "spectral", or a scikit-learn transformer with two components.
+        Only the default, with reference points, is compiled.
+    reference_alpha : float or None, default=0.1
+        How near the target the mirrored reference points lie. None turns them off.
+    ridge_alpha : float, optional
+        Ridge penalty on standardised trees. It is at least 1e-5 times the rows searched.
+    parsimony : float, optional
+        Fitness is leave-one-out loss times exp(parsimony * nodes / rows).
+    n_folds : int, default=5
+        Each fold is held out of one set of runs, and the model averages them all. With 1 nothing is
+        held out, so there is no `cv_score_` and there are no intervals.
+    max_time : float, optional
+        Seconds after which the fit stops with the best it has. Compilation is not counted.
+    n_jobs : int, optional
+        Threads; all cores by default. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    cv_score_ : float
+        R², or accuracy for classes, on rows that the scoring runs never saw; NaN with one fold.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each input's share of the change in the output when it is shuffled.
+    history_ : dict of ndarray
+        By generation, averaged over the folds: best_loss, mean_loss, ensemble_loss (leave-one-out,
+        as shares of the target's variance), validation_loss (NaN between checkpoints), diversity
+        (the elites' mean negative cosine), elites and mean_size.
+    grid_ : ndarray of shape (grid_size, grid_size)
+        The loss of each cell's elite in the first fold's archive; NaN for an empty cell.
+    stop_reason_ : {"generations", "converged", "max_time"}
+    model_ : Model
+        The merged trees, their clamps and their weights.
+    """
+
+    model_: Model
+
+    def __init__(
+        self,
+        *,
+        population_size: int | None = None,
+        generations: int | None = None,
+        n_trees: int | None = None,
+        max_depth: int | None = None,
+        init_depth: int | None = None,
+        crossover_rate: float | None = None,
+        mutation_rate: float | None = None,
+        grid_size: int | None = None,
+        functions: Sequence[str] | None = None,
+        variation: str = "greedy",
+        descriptor: Any = "kpca-cosine",
+        reference_alpha: float | None = 0.1,
+        ridge_alpha: float | None = None,
+        parsimony: float | None = None,
+        n_folds: int = 5,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments. scikit-learn reads their names from each class's own signature."""
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
+    @classmethod
+    def from_paper(cls, **overrides: Any) -> Self:
+        """Return the published algorithm: one run with Table 1's settings. Keywords override them."""
+        return cls(**plan.TABLE_1 | {"variation": "blind", "n_folds": 1} | overrides)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Evolve the model.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (rows, inputs)
+            Numbers in any units, with gaps if need be. Frames may also hold text, categories and Booleans.
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            Only their ratios matter. A row of weight 0 is left out.
+        groups : array of shape (rows,), optional
+            Rows with one label, such as repeated measurements, stay in one fold.
+        """
+        before = vars(self).copy()
+        try:
+            with single_blas_thread():
+                self._fit(X, y, sample_weight, groups)
+        except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        options = parameters.check(self.get_params(deep=False))
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        encoded, inputs = table.read(self, X)
+        y = self._read_target(_vector("y", y, len(encoded)))
+        weights = np.ones(len(y)) if sample_weight is None else _weights(sample_weight, len(y))
+        weights = self._weigh(y, weights)
+        if groups is not None:
+            groups = np.unique(_vector("groups", groups, len(y)).astype(str), return_inverse=True)[1]
+        if not (kept := weights > 0).all():
+            encoded, y, weights, groups = (
+                encoded[kept],
+                y[kept],
+                weights[kept],
+                None if groups is None else groups[kept],
+            )
+        if len(y) < 2:
+            raise ValueError(f"fitting needs at least 2 rows whose weight is not zero, but got {len(y)} sample")
+        if groups is not None and options.n_folds > 1 and groups.min() == groups.max():
+            raise ValueError("groups has one label, so no rows can be held out; pass n_folds=1 or more groups")
+        found = fitting.fit(encoded, inputs, self._targets(y), weights, groups, y, options)
+        self.model_, self.feature_importances_ = found.model, found.importances
+        self.history_, self.grid_, self.stop_reason_ = found.lead.history, found.grid, found.stop_reason
+        self._finish(found, encoded, y, weights)
+
+    def _read_target(self, y: np.ndarray) -> np.ndarray:
+        """Return the target as numbers."""
+        try:
+            values = y.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"y must hold numbers ({error}); for labels use MEGPClassifier") from None
+        table.check_magnitudes(values[:, None], ["y"])
+        return values
+
+    def _weigh(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return weights
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        """Return the columns that the ridge heads fit."""
+        return y[:, None]
+
+    def _finish(self, found: fitting.Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        """Set the attributes that are particular to the estimator."""
+        raise NotImplementedError
+
+    def _encode(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "model_")
+        return table.read(self, X, self.model_.inputs)[0]
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        encoded = self._encode(X)
+        return self.model_.predict(encoded, thread_count(self.n_jobs))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
+
+
+def _vector(name: str, values: Any, rows: int) -> np.ndarray:
+    """Return one value per row, refusing gaps by position."""
+    try:
+        vector = column_or_1d(np.asarray(values), warn=name == "y")
+    except ValueError as error:
+        raise ValueError(f"{name} must be one column of values: {error}") from None
+    if len(vector) != rows:
+        raise ValueError(f"{name} has {len(vector)} values, which is inconsistent with the {rows} rows of X")
+    # pandas' NA has no truth value, so the comparison is read as text.
+    gaps = [x is None or str(x == x) != "True" for x in vector] if vector.dtype == object else vector != vector
+    for row in np.flatnonzero(gaps)[:1]:
+        raise ValueError(f"{name} has a gap (NaN) in row {row} (counting from 0); drop that row or fill it")
+    return vector
+
+
+def _weights(values: Any, rows: int) -> np.ndarray:
+    vector = _vector("sample_weight", values, rows)
+    weights = check_array(vector, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.min() < 0 or weights.max() == 0:
+        raise ValueError("sample_weight must have no negative weight, and must not be all zero")
+    return weights / weights.max()

@@ -1,0 +1,43 @@
+"""Weighing candidate models, each a style stopped at some generation, by their out-of-fold errors."""
+
+import numpy as np
+
+CAUTION = 1.0
+_LEAST_SHARE = 0.15  # of the largest weight; smaller ones only make the model larger
+
+
+def shares(products: np.ndarray, rows: int) -> np.ndarray:
+    """Return convex weights (cases, candidates) from the errors' products (cases, candidates, candidates).
+
+    They minimise the blend's squared error less an entropy bonus that fades as 1 / sqrt(rows). So
+    candidates that the rows cannot tell apart are averaged, and many rows give plain stacking.
+    """
+    losses = np.diagonal(products, axis1=1, axis2=2)
+    relative = products / (losses.min(axis=1)[:, None, None] + 1e-300)
+    temperature = CAUTION / np.sqrt(rows)
+    own = np.diagonal(relative, axis1=1, axis2=2)
+    logits = -own / temperature
+    for step in range(24):
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        weights /= weights.sum(axis=1, keepdims=True)
+        # Half the blend's loss and half its members': the folds' average removes some noise anyway.
+        slope = np.matmul(relative, weights[:, :, None])[:, :, 0] + own / 2
+        logits += (-slope / temperature - logits) / (step + 3)
+    weights[weights < _LEAST_SHARE * weights.max(axis=1, keepdims=True)] = 0
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def blend(
+    predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the candidates' shares, and out-of-fold predictions with shares chosen on the other folds.
+
+    `predictions` is (candidates, rows, targets).
+    """
+    errors = (predictions - targets) * np.sqrt(weights)[:, None]
+    rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+    flat = [errors[:, part].reshape(len(errors), -1) for part in rows]
+    products = np.array([part @ part.T for part in flat])
+    others = 1 - np.eye(len(rows) + 1, len(rows))  # The last case leaves no fold out.
+    chosen = shares(np.tensordot(others, products, 1), len(targets))
+    return chosen[-1], np.einsum("rc,crt->rt", chosen[folds], predictions)

@@ -1,0 +1,196 @@
+"""One fit from end to end: sample, derive columns, search, blend, refit and merge."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..evolution.descriptors import Descriptor
+from ..model.columns import Column, Input, Scaled
+from ..model.model import Model
+from ..model.program import Program
+from ..trees.layout import column_node
+from . import crossfit, features, heads, plan
+from .blend import blend
+from .crossfit import Clock, Problem, Spread, Track
+from .effects import Effects
+from .parameters import Options, check_memory
+
+SEARCH_ROWS = 40_000  # The greedy search sees a random sample of at most this many rows,
+SEARCH_VALUES = 20_000_000  # and of at most this many cells.
+_EFFECT_FOLDS = 5  # A single run has no folds of its own for the effects to use.
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a fit found. All but `model` and `importances` concern the searched rows, `sample`."""
+
+    model: Model  # predicts the targets in their own units
+    importances: np.ndarray
+    sample: np.ndarray  # indices into the table
+    out_of_fold: np.ndarray | None  # (sample, targets) predictions, in the targets' units; None for one fold
+    problem: Problem
+    columns: tuple[Column, ...]  # what the archives' leaves name
+    tracks: list[Track]
+    lead: Track  # the style with the largest share
+    grid: np.ndarray
+    stop_reason: str
+    r2: float  # of `out_of_fold`, or NaN
+
+
+def fit(
+    table: np.ndarray,
+    inputs: tuple[Input, ...],
+    targets: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    strata: np.ndarray,
+    options: Options,
+) -> Fit:
+    """Fit `targets` (rows, targets). Weights are positive; folds keep `groups` whole and balance `strata`."""
+    started, rng = time.monotonic(), np.random.default_rng(options.seed)
+    weights = weights / weights.mean()
+    centre = targets[0] + weights @ (targets - targets[0]) / len(targets)
+    reach = float(abs(targets - centre).max()) or 1.0
+    scale = reach * np.sqrt(np.sum(weights @ ((targets - centre) / reach) ** 2) / len(targets)) or 1.0
+    targets = (targets - centre) / scale
+
+    limit = min(SEARCH_ROWS, SEARCH_VALUES // len(inputs)) if options.variation == "greedy" else len(table)
+    sample = rng.permutation(len(table))[:limit]
+    folds = _folds(sample, groups, strata, options.n_folds if options.n_folds > 1 else _EFFECT_FOLDS, rng)
+    n_folds = min(options.n_folds, int(folds[sample].max()) + 1)
+    styles = plan.styles(options.variation, len(sample), len(inputs), targets.shape[1], options.settings)
+    if options.descriptor != "kpca-cosine" or options.reference_alpha is None:
+        describe = Descriptor(options.descriptor, options.reference_alpha, options.seed)
+        styles = [replace(style, settings=replace(style.settings, describe=describe)) for style in styles]
+    searched = table[sample]
+    derived = features.derive(searched, inputs, {view for style in styles for view in style.views})
+    check_memory(styles, len(sample), len(derived.columns), targets.shape[1], n_folds)
+    effects = Effects(searched, derived.inputs, targets[sample], weights[sample], folds[sample])
+    values = column_values(derived, searched).astype(np.float32)
+    problem = Problem(values, derived.views, effects, targets[sample], weights[sample], folds[sample], n_folds)
+
+    # The search leaves time for the final heads, which take longer when they see more rows than it did.
+    budget = options.max_time or np.inf
+    reserve = 0.0 if budget == np.inf else budget * (0.4 if len(sample) < len(table) else 0.15)
+    clock = Clock(started + budget - reserve)
+    with _threads(min(options.threads, n_folds * len(styles)), clock) as spread:
+        tracks = crossfit.search(problem, styles, options.seed, options.threads, spread, clock, options.verbose)
+        clock.deadline += 0.7 * reserve
+        shares, out_of_fold = _shares(tracks, problem)
+        rows, recipes = _all_rows(table, derived, targets, weights, folds, effects)
+
+        def refit(job: tuple[Track, np.ndarray, int]) -> heads.Terms:
+            track, share, fold = job
+            chosen = [(s / n_folds, archives[fold]) for s, archives in zip(share, track.archives, strict=True) if s]
+            threads = options.threads if len(jobs) == 1 else 1
+            return heads.refit(chosen, track.style.settings.penalty(len(sample)), rows, threads, clock.expired)
+
+        pairs = zip(tracks, shares, strict=True)
+        jobs = [(track, share, fold) for track, share in pairs if share.any() for fold in range(n_folds)]
+        model = heads.merge(list(spread(refit, jobs)), derived.inputs, recipes)
+    influence = importances(model, searched)
+    model = model.rescaled(np.eye(targets.shape[1]) * scale, centre)
+    lead = int(np.argmax([share.sum() for share in shares]))
+    late = any(track.stop_reason == "max_time" for track in tracks)
+    return Fit(
+        model,
+        influence,
+        sample,
+        None if out_of_fold is None else out_of_fold * scale + centre,
+        problem,
+        recipes,
+        tracks,
+        tracks[lead],
+        tracks[lead].archives[np.argmax(shares[lead])][0].grid,
+        "max_time" if late else tracks[lead].stop_reason,
+        np.nan if out_of_fold is None else _r2(problem, out_of_fold),
+    )
+
+
+def _r2(problem: Problem, predicted: np.ndarray) -> float:
+    centred = problem.targets - np.average(problem.targets, axis=0, weights=problem.weights)
+    error, variance = (np.sum(problem.weights @ x**2) for x in (predicted - problem.targets, centred))
+    return float(1 - error / variance) if variance else 1.0
+
+
+def column_values(derived: features.Features, table: np.ndarray) -> np.ndarray:
+    """Return every derived column on an encoded table: (columns, rows)."""
+    leaves = list(column_node(np.arange(len(derived.columns)))[:, None])
+    return Program(derived.inputs, derived.columns, leaves, np.tile([-np.inf, np.inf], (len(leaves), 1))).terms(table)
+
+
+@contextmanager
+def _threads(count: int, clock: Clock) -> Iterator[Spread]:
+    """Yield a `map` over `count` threads, which stop promptly if the caller is interrupted."""
+    if count == 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool.map
+    finally:
+        clock.cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _folds(
+    sample: np.ndarray, groups: np.ndarray | None, strata: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Give every row a fold. The sample's are of even size, and none is empty."""
+    if groups is None:
+        folds = np.arange(len(strata)) % count
+        # Neighbours in the order of the target are dealt out in a fresh random order each round.
+        rounds = rng.permuted(np.tile(np.arange(min(count, len(sample))), (-(-len(sample) // count), 1)), axis=1)
+        folds[sample[np.argsort(strata[sample], kind="stable")]] = rounds.ravel()[: len(sample)]
+        return folds
+    sizes = np.bincount(groups[sample], minlength=groups.max() + 1)
+    count = min(count, np.count_nonzero(sizes))
+    order = rng.permutation(len(sizes))
+    fold_of, totals = np.arange(len(sizes)) % count, np.zeros(count)
+    for group in order[np.argsort(-sizes[order], kind="stable")][: np.count_nonzero(sizes)]:
+        fold_of[group] = totals.argmin()
+        totals[fold_of[group]] += sizes[group]
+    return fold_of[groups]
+
+
+def _shares(tracks: list[Track], problem: Problem) -> tuple[list[np.ndarray], np.ndarray | None]:
+    """Return each track's shares by checkpoint, and the blend's out-of-fold predictions."""
+    if problem.n_folds == 1:
+        return [np.array([1 / len(tracks)])] * len(tracks), None
+    candidates = np.array([predictions for track in tracks for predictions in track.predictions])
+    shares, out_of_fold = blend(candidates, problem.targets, problem.weights, problem.folds)
+    return np.split(shares, np.cumsum([len(track.predictions) for track in tracks])[:-1]), out_of_fold
+
+
+def _all_rows(
+    table: np.ndarray,
+    derived: features.Features,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    folds: np.ndarray,
+    effects: Effects,
+) -> tuple[heads.Rows, tuple[Column, ...]]:
+    """Return the rows for the final heads, and the recipes of the finished model's columns."""
+    if not effects.count:
+        return heads.Rows(table, derived.inputs, derived.columns, targets, weights), derived.columns
+    values, recipes = Effects(table, derived.inputs, targets, weights, folds).fit()
+    inputs = derived.inputs + (Input("effect"),) * len(values)
+    stand_ins = tuple(Scaled(table.shape[1] + i, 0.0, 1.0) for i in range(len(values)))
+    rows = heads.Rows(np.hstack([table, values.T]), inputs, derived.columns + stand_ins, targets, weights)
+    return rows, derived.columns + tuple(recipes)
+
+
+def importances(model: Model, table: np.ndarray) -> np.ndarray:
+    """Each input's share of the squared change in the predictions when it alone is shuffled."""
+    table = np.array(table[:512], order="F")  # already in random order, so a roll is a shuffle
+    before, changes = model.predict(table), np.zeros(table.shape[1])
+    for i in {column.input for column in model.columns}:
+        original = table[:, i].copy()
+        table[1:, i], table[0, i] = original[:-1], original[-1]
+        changes[i] = np.sum((model.predict(table) - before) ** 2)
+        table[:, i] = original
+    return changes / (changes.sum() or 1.0)

@@ -1,0 +1,52 @@
+"""The fitted model: a weighted sum of clamped trees."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..trees.layout import column_node, column_of, opcode, split
+from ..trees.operators import COLUMN
+from .columns import Column, Input
+from .program import Program
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`intercept + sum(weights[i] * clip(trees[i], *bounds[i]))`. A tree that gives NaN takes its lower bound."""
+
+    inputs: tuple[Input, ...]
+    columns: tuple[Column, ...]
+    trees: tuple[np.ndarray, ...]  # in the layout of `trees.layout`; column leaves index `columns`
+    bounds: np.ndarray  # (trees, 2)
+    weights: np.ndarray  # (trees, outputs)
+    intercept: np.ndarray  # (outputs,)
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.inputs, self.columns, self.trees, self.bounds)
+
+    def predict(self, table: np.ndarray, threads: int = 1) -> np.ndarray:
+        """Return (rows, outputs) for an encoded table."""
+        return self.program.weighted(table, self.weights, threads).T + self.intercept
+
+    def rescaled(self, matrix: np.ndarray, offset: np.ndarray) -> "Model":
+        """Return the model whose outputs are these outputs `@ matrix + offset`."""
+        result = replace(self, weights=self.weights @ matrix, intercept=self.intercept @ matrix + offset)
+        vars(result)["program"] = self.program
+        return result
+
+    def subset(self, terms: np.ndarray) -> "Model":
+        """Return the model with only the trees at these indices, and only the columns that they read."""
+        trees = [self.trees[i] for i in terms]
+        nodes = np.concatenate([np.empty(0, np.int64), *trees])
+        leaves = opcode(nodes) == COLUMN
+        used, index = np.unique(column_of(nodes[leaves]), return_inverse=True)
+        nodes[leaves] = column_node(index)
+        renumbered = tuple(split(nodes, np.array([len(tree) for tree in trees], np.int64)))
+        columns = tuple(self.columns[i] for i in used)
+        return Model(self.inputs, columns, renumbered, self.bounds[terms], self.weights[terms], self.intercept)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # not the cached program
