@@ -1,0 +1,85 @@
+"""What the commands print, and which files they may write."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a user's text can neither break a line nor drive the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def note(text: str) -> None:
+    """Print one line on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listing(items: Sequence[str], limit: int = 8) -> str:
+    """Join the first few items, and count the rest."""
+    shown = ", ".join(item if len(item) <= 40 else item[:37] + "..." for item in items[:limit])
+    return shown + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
+
+
+def word(text: str) -> str:
+    """Return text as it would be typed in a command."""
+    return text if re.fullmatch(r"[\w.]+", text) else f'"{text[:60]}"'
+
+
+def aligned(rows: Iterable[Sequence[str]]) -> str:
+    """Lay rows out as indented columns."""
+    table = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path], force: bool) -> None:
+    """Refuse, before any work is done, outputs that cannot be written or that would destroy something."""
+    taken = list(inputs)
+    for path in filter(None, outputs):
+        if any(_same(path, other) for other in taken):
+            raise ValueError(f"{path} is already an input or output of this command; choose another name")
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{path} is not a regular file; give a file name")
+        if path.exists() and not force:
+            raise ValueError(f"{path} already exists; choose another name, or replace it with --force")
+        if not os.access(path.resolve().parent, os.W_OK) or not path.resolve().parent.is_dir():
+            raise ValueError(f"cannot write {path}: its folder does not exist or is read-only")
+        taken.append(path)
+
+
+def _same(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return str(first.resolve()).casefold() == str(second.resolve()).casefold()  # as Windows and macOS see it
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """Say so, once, if Numba starts to compile: the wait would otherwise look like a hang."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.given:
+                self.given = True
+                note("Compiling for this machine, which takes about 15 s. Later runs skip this.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
