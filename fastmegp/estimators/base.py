@@ -1,16 +1,19 @@
 """What the three estimators share: their parameters, and the checks around a fit."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from .._files import StrPath
 from .._jit import single_blas_thread, thread_count
+from ..model import export
 from ..model.model import Model
-from . import fitting, parameters, plan, table
+from . import fitting, parameters, persistence, plan, table
 
 
 class BaseMEGP(BaseEstimator):
@@ -73,6 +76,8 @@ class BaseMEGP(BaseEstimator):
     stop_reason_ : {"generations", "converged", "max_time"}
     model_ : Model
         The merged trees, their clamps and their weights.
+    metadata_ : dict, optional
+        Yours to set: JSON values that `save` keeps with the model.
     """
 
     model_: Model
@@ -137,6 +142,7 @@ class BaseMEGP(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         options = parameters.check(self.get_params(deep=False))
+        deadline = time.monotonic() + (options.max_time or np.inf)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         encoded, inputs = table.read(self, X)
@@ -160,6 +166,28 @@ class BaseMEGP(BaseEstimator):
         self.model_, self.feature_importances_ = found.model, found.importances
         self.history_, self.grid_, self.stop_reason_ = found.lead.history, found.grid, found.stop_reason
         self._finish(found, encoded, y, weights)
+        self._explain(found, encoded, y, weights, options, deadline)
+
+    def save(self, path: StrPath) -> None:
+        """Write the fitted estimator to a JSON file that `fastmegp.load` reads.
+
+        The file holds no code and no training rows. It is replaced whole or not at all.
+        """
+        check_is_fitted(self, "model_")
+        persistence.write(self, path)
+
+    def export(self, language: str) -> str:
+        """Return source text that computes the whole model, column encoding included, with no dependencies.
+
+        Parameters
+        ----------
+        language : {"python", "c", "sql"}
+            C is C99 and SQL is SQLite's.
+        """
+        check_is_fitted(self, "model_")
+        classes = persistence.plain_labels(self.classes_) if is_classifier(self) else ()
+        features = list(self.get_feature_names_out()) if hasattr(self, "transform") else ()
+        return export.of_model(self.model_, language, classes, features)
 
     def _read_target(self, y: np.ndarray) -> np.ndarray:
         """Return the target as numbers."""
@@ -180,6 +208,17 @@ class BaseMEGP(BaseEstimator):
     def _finish(self, found: fitting.Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         """Set the attributes that are particular to the estimator."""
         raise NotImplementedError
+
+    def _explain(
+        self,
+        found: fitting.Fit,
+        encoded: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        options: parameters.Options,
+        deadline: float,
+    ) -> None:
+        """Build the formulas, if the estimator has any."""
 
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "model_")

@@ -1,23 +1,34 @@
 """The regressor."""
 
-from numbers import Real
+from copy import copy
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
+from ..model.formula import Entry, Formula
+from . import front
 from .base import BaseMEGP
 from .fitting import Fit
 from .intervals import COVERAGES, error_quantiles
-from .parameters import check_number
+from .parameters import Options, check_number
 
 
 class MEGPRegressor(RegressorMixin, BaseMEGP):
     __doc__ = f"Regression by an average of evolved expressions.\n{BaseMEGP.__doc__}"
 
+    front_: tuple[Entry, ...]
+
     def _finish(self, found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         self.cv_score_ = found.r2
         self.error_quantiles_ = error_quantiles(found, y)
+
+    def _explain(
+        self, found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray, options: Options, deadline: float
+    ) -> None:
+        self.front_ = front.build(found, encoded, y, weights, options, deadline)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the prediction for each row of `X`."""
@@ -33,3 +44,17 @@ class MEGPRegressor(RegressorMixin, BaseMEGP):
         if self.error_quantiles_ is None:
             raise ValueError("intervals need held-out rows: fit with n_folds of 2 or more")
         return predicted[:, None] + np.interp(coverage, COVERAGES, self.error_quantiles_) * np.array([-1, 1])
+
+    def formulas(self) -> list[Formula]:
+        """Return the size/accuracy front, fewest terms first: each formula scores better than the last.
+
+        The first is a constant. The last has at most eight terms, and fewer if more did not help.
+        """
+        check_is_fitted(self, "model_")
+        encode = copy(self)._encode  # A later fit must not change how these formulas read a table.
+        return [Formula(entry, self.model_.inputs, encode) for entry in self.front_]
+
+    def formula(self, max_terms: int = 5) -> Formula:
+        """Return the best formula of `formulas` with at most `max_terms` terms besides its intercept."""
+        check_number("max_terms", max_terms, Integral, 1, np.inf)
+        return [formula for formula in self.formulas() if formula.n_terms <= max_terms][-1]

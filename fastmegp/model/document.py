@@ -1,0 +1,180 @@
+"""A model and its formulas as JSON values, and back. Reading checks everything that a kernel relies on."""
+
+import math
+import reprlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ..trees.layout import MAX_CONSTANT, MAX_DEPTH, MAX_NODES, column_node, column_of, constants, make_node, opcode
+from ..trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, OPERATORS, RAMP
+from .columns import Column, Input, Lookup, Missing, Ranked, Scaled
+from .expression import OPERATIONS, Expression
+from .formula import Entry
+from .model import Model
+
+MAX_KNOTS = 256
+MAX_FORMULA_DEPTH = 100
+_CONSTANTS = {CONSTANT: 1, AFFINE: 2, RAMP: 2}  # how many each operator has
+
+
+class Field:
+    """A JSON value and where it is in the file. Each method returns it in some form or raises ValueError."""
+
+    def __init__(self, value: Any, path: str = "") -> None:
+        self.value, self.path = value, path
+
+    def require(self, condition: Any, wanted: str) -> None:
+        if not condition:
+            raise ValueError(f"{self.path or 'the content'} must be {wanted}, not {reprlib.repr(self.value)}")
+
+    def of(self, *kinds: type) -> Any:
+        self.require(type(self.value) in kinds, " or ".join(kind.__name__ for kind in kinds))
+        return self.value
+
+    def __getitem__(self, key: str) -> "Field":
+        path = f"{self.path}.{key}".removeprefix(".")
+        if key not in self.of(dict):
+            raise ValueError(f"{path} is missing")
+        return Field(self.value[key], path)
+
+    def items(self, least: int = 0, most: float = math.inf) -> list["Field"]:
+        wanted = f"{least}" if least == most else f"{least} or more" if most == math.inf else f"{least} to {most}"
+        self.require(least <= len(self.of(list)) <= most, f"a list of {wanted} items")
+        return [Field(value, f"{self.path}[{i}]") for i, value in enumerate(self.value)]
+
+    def index(self, count: int) -> int:
+        self.require(0 <= self.of(int) < count, f"from 0 to {count - 1}")
+        return self.value
+
+    def number(self, nullable: bool = False) -> float:
+        """A finite number. If `nullable`, null stands for NaN."""
+        if nullable and self.value is None:
+            return math.nan
+        self.require(abs(self.of(float, int)) < 1e308, "a finite number")
+        return float(self.value)
+
+    def numbers(self, count: int | None = None, nullable: bool = False) -> list[float]:
+        return [item.number(nullable) for item in (self.items() if count is None else self.items(count, count))]
+
+
+def nullable(values: Any) -> Any:
+    """Return a number or an array as JSON values, with null for what is not finite."""
+    return np.where(np.isfinite(values), np.asarray(values).astype(object), None).tolist()  # type: ignore[call-overload]
+
+
+def write_model(model: Model) -> dict[str, Any]:
+    terms = zip(model.trees, model.bounds.tolist(), model.weights.tolist(), strict=True)
+    return {
+        "inputs": [asdict(entry) for entry in model.inputs],
+        "columns": [{"kind": type(column).__name__.lower(), **vars(column)} for column in model.columns],
+        "terms": [{"tree": list(map(_token, t.tolist())), "clamp": b, "weights": w} for t, b, w in terms],
+        "intercept": model.intercept.tolist(),
+    }
+
+
+def _token(node: int) -> Any:
+    code = opcode(node)
+    if code == COLUMN:
+        return column_of(node)
+    return [OPERATORS[code].name, *constants(node)[: _CONSTANTS[code]]] if code in _CONSTANTS else OPERATORS[code].name
+
+
+def read_model(field: Field) -> Model:
+    inputs = tuple(map(_input, field["inputs"].items(1)))
+    columns = tuple(_column(item, inputs) for item in field["columns"].items())
+    intercept = np.array([item.number() for item in field["intercept"].items(1)])
+    terms = field["terms"].items()
+    trees = tuple(_tree(term["tree"], len(columns)) for term in terms)
+    bounds = [term["clamp"].numbers(2) for term in terms]
+    for term, (low, high) in zip(terms, bounds, strict=True):
+        term["clamp"].require(low <= high, "a lower and then an upper end")
+    weights = np.reshape([term["weights"].numbers(len(intercept)) for term in terms], (-1, len(intercept)))
+    return Model(inputs, columns, trees, np.reshape(bounds, (-1, 2)), weights, intercept)
+
+
+def _input(field: Field) -> Input:
+    levels = None if field["levels"].value is None else tuple(item.of(str) for item in field["levels"].items())
+    field["levels"].require(levels is None or len(set(levels)) == len(levels), "distinct")
+    return Input(field["name"].of(str), levels, field["fill"].number())
+
+
+def _input_index(field: Field, inputs: tuple[Input, ...], category: bool) -> int:
+    index = field.index(len(inputs))
+    field.require((inputs[index].levels is not None) == category, "a category" if category else "a numeric input")
+    return index
+
+
+def _column(field: Field, inputs: tuple[Input, ...]) -> Column:
+    kind = field["kind"].value
+    field["kind"].require(kind in ("scaled", "ranked", "lookup", "missing"), "scaled, ranked, lookup or missing")
+    # Where nothing varies, the one column is the gap flag of the first input, whatever its kind.
+    index = (
+        field["input"].index(len(inputs))
+        if kind == "missing"
+        else _input_index(field["input"], inputs, kind == "lookup")
+    )
+    if kind == "scaled":
+        field["scale"].require(field["scale"].number() > 1e-308, "positive")
+        return Scaled(index, field["shift"].number(), field["scale"].number())
+    if kind == "ranked":
+        knots = [item.number() for item in field["knots"].items(2, MAX_KNOTS)]
+        field["knots"].require(all(1e-308 < b - a < 1e308 for a, b in zip(knots, knots[1:], strict=False)), "rising")
+        return Ranked(index, tuple(knots), tuple(field["values"].numbers(len(knots))))
+    if kind == "lookup":
+        return Lookup(index, tuple(field["values"].numbers(len(inputs[index].levels or ()) + 1)))
+    return Missing(index)
+
+
+def _tree(field: Field, columns: int) -> np.ndarray:
+    nodes, depths = [], list[int]()
+    for token in field.items(1, MAX_NODES):
+        nodes.append(column_node(token.index(columns)) if type(token.value) is int else _operator(token))
+        first = len(depths) - OPERATORS[opcode(nodes[-1])].arity
+        token.require(first >= 0, "preceded by its operands")
+        depths[first:] = [1 + max(depths[first:], default=-1)]
+    field.require(len(depths) == 1 and depths[0] <= MAX_DEPTH, f"one tree of depth {MAX_DEPTH} or less")
+    return np.array(nodes, np.int64)
+
+
+def _operator(token: Field) -> int:
+    name, *rest = token.items(1, 3) if type(token.value) is list else [token]
+    code = OPCODES.get(name.of(str), COLUMN)
+    token.require(code != COLUMN and len(rest) == _CONSTANTS.get(code, 0), "a known operator with its constants")
+    if not rest:
+        return code
+    p, q = [*(item.number() for item in rest), 0.0][:2]
+    node = make_node(code, p, q)
+    token.require(constants(node) == (p, q), f"in steps of 1/65536 within ±{MAX_CONSTANT:g}")
+    token.require(code != RAMP or p != q, "a ramp of some width")
+    return node
+
+
+def write_entry(entry: Entry) -> dict[str, Any]:
+    return {"n_terms": entry.n_terms, "cv_score": nullable(entry.cv_score), "expression": entry.expression}
+
+
+def read_entry(field: Field, inputs: tuple[Input, ...]) -> Entry:
+    expression = _expression(field["expression"], inputs, MAX_FORMULA_DEPTH)
+    return Entry(expression, field["n_terms"].index(MAX_FORMULA_DEPTH), field["cv_score"].number(nullable=True))
+
+
+def _expression(field: Field, inputs: tuple[Input, ...], depth: int) -> Expression:
+    field.require(depth > 0, f"nested at most {MAX_FORMULA_DEPTH} deep")
+    head, *rest = field.items(2, 4)
+    kind = head.of(str)
+    counts = {"number": 1, "input": 1, "gap": 1, "lookup": 3}
+    field.require(len(rest) == (OPERATIONS[kind].nin if kind in OPERATIONS else counts.get(kind)), "a known operation")
+    if kind in OPERATIONS:
+        operands = [_expression(item, inputs, depth - 1) for item in rest]
+        field.require(kind != "^" or operands[1][0] == "number", "a power with a number for its exponent")
+        return kind, *operands
+    if kind == "number":
+        return kind, rest[0].number()
+    index = _input_index(rest[0], inputs, kind == "lookup")
+    if kind != "lookup":
+        return kind, index
+    pairs = (item.items(2, 2) for item in rest[1].items())
+    values = {level.index(len(inputs[index].levels or ())): value.number() for level, value in pairs}
+    return kind, index, tuple(values.items()), rest[2].number()

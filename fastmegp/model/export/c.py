@@ -1,0 +1,132 @@
+"""One C99 source file that needs only the standard library."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from .routine import Code, Routine
+
+_HEAD = """/* Written by fastmegp. Link with -lm, and do not compile with -ffast-math.
+ *
+ * A row x holds one number for each of fastmegp_inputs, in that order. NAN is a gap.
+ * For a category, pass fastmegp_level(input, text), with the text in UTF-8.
+ */
+#include <math.h>
+#include <string.h>
+
+#define FASTMEGP_INPUTS {inputs}
+#define FASTMEGP_OUTPUTS {outputs}
+
+{constants}
+
+double fastmegp_level(int input, const char *text) {{
+    const char *const *known = text && input >= 0 && input < FASTMEGP_INPUTS ? levels[input] : NULL;
+    for (int i = 0; known && known[i]; i++)
+        if (strcmp(known[i], text) == 0) return i;
+    return NAN;
+}}
+"""
+# Only the helpers in use are written, so that compilers have nothing to warn of.
+_HELPERS = {
+    "filled": "(double x, double fill) { return isnan(x) ? fill : x; }",
+    "lookup": "(const double *values, int count, double x) { return values[x >= 0 && x < count ? (int)x : count]; }",
+    "larger": "(double a, double b) { return a > b%s ? a : b; }",
+    "smaller": "(double a, double b) { return a < b%s ? a : b; }",
+}
+_VALUE = """/* The prediction, or NAN where a formula has no value. */
+double fastmegp_predict(const double *x) {
+    double y;
+    outputs(x, &y);
+    return isfinite(y) ? y : NAN;
+}
+"""
+_CLASSES = """/* The likeliest class, as an index into fastmegp_classes. Writes FASTMEGP_OUTPUTS probabilities. */
+int fastmegp_predict(const double *x, double *probabilities) {
+    double y[FASTMEGP_OUTPUTS], sum = 0;
+    int best = 0;
+    outputs(x, y);
+    for (int k = 0; k < FASTMEGP_OUTPUTS; k++)
+        if (y[k] > y[best]) best = k;
+    for (int k = 0; k < FASTMEGP_OUTPUTS; k++) sum += probabilities[k] = exp(y[k] - y[best]);
+    for (int k = 0; k < FASTMEGP_OUTPUTS; k++) probabilities[k] /= sum;
+    return best;
+}
+"""
+_FEATURES = """/* Writes FASTMEGP_OUTPUTS features. */
+void fastmegp_transform(const double *x, double *features) { outputs(x, features); }
+"""
+
+
+class _C(Code):
+    functions: ClassVar[dict[str, str]] = {"abs": "fabs", "max": "larger", "min": "smaller"}
+    tables: list[str]
+
+    def input(self, index: int) -> str:
+        return f"filled(x[{index}], {self.inputs[index].fill!r})"
+
+    def gap(self, index: int) -> str:
+        return f"(isnan(x[{index}]) ? 1.0 : 0.0)"
+
+    def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
+        if len(pairs) == 1:
+            return f"(x[{index}] == {pairs[0][0]} ? {pairs[0][1]!r} : {default!r})"
+        count, listed = len(self.inputs[index].levels or ()), dict(pairs)
+        self.tables.append(_array(repr(listed.get(level, default)) for level in range(count + 1)))
+        return f"lookup(table{len(self.tables) - 1}, {count}, x[{index}])"
+
+    def column(self, index: int) -> str:
+        return f"c[{index}]"
+
+    def total(self, index: int) -> str:
+        return f"y[{index}]"
+
+
+def _string(text: str) -> str:
+    """Quote text. Octal escapes leave no room for quotes, trigraphs, comments or another encoding."""
+    if "\0" in text:
+        raise ValueError(f"C strings cannot hold the NUL character in {text!r}")
+    plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?*' else f"\\{b:03o}" for b in text.encode())
+    return f'"{"".join(plain)}"'
+
+
+def _array(items: Iterable[str]) -> str:
+    return "{" + ", ".join(items) + "}"
+
+
+def _function(signature: str, lines: list[str]) -> str:
+    return f"static void {signature} {{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
+
+
+def write(routine: Routine) -> str:
+    code = _C(routine.inputs)
+    code.tables = []
+    functions, lines = [], ["(void)x;"]
+    if routine.blocks:
+        lines.append(f"double c[{max(len(routine.columns), 1)}] = {{0}};")
+        lines += [f"c[{j}] = {code(column)};" for j, column in enumerate(routine.columns)]
+        lines.append("for (int k = 0; k < FASTMEGP_OUTPUTS; k++) y[k] = 0;")
+    for i, block in enumerate(routine.blocks):
+        steps = [f"const double t{j} = {code(step)};" for j, step in enumerate(block.steps)]
+        sums = [f"y[{k}] += {code(part)};" for k, part in enumerate(block.sums)]
+        functions.append(_function(f"block{i}(const double *c, double *y)", ["(void)c;", *steps, *sums]))
+        lines.append(f"block{i}(c, y);")
+    lines += [f"y[{k}] = {code(output)};" for k, output in enumerate(routine.outputs)]
+    body = "\n".join([*functions, _function("outputs(const double *x, double *y)", lines)])
+    # In a model NaN gives way to the second operand, so that clamps absorb it. In a formula it spreads.
+    spread = "" if routine.blocks else " || isnan(a)"
+    helpers = [
+        f"static double {name}{text.replace('%s', spread)}\n" for name, text in _HELPERS.items() if f"{name}(" in body
+    ]
+
+    constants = [f"const char *const fastmegp_inputs[] = {_array(_string(entry.name) for entry in routine.inputs)};"]
+    if routine.classes:
+        constants.append(f"const char *const fastmegp_classes[] = {_array(_string(str(x)) for x in routine.classes)};")
+    for i, entry in enumerate(routine.inputs):
+        if entry.levels is not None:
+            constants.append(f"static const char *const levels{i}[] = {_array([*map(_string, entry.levels), 'NULL'])};")
+    lists = ("NULL" if entry.levels is None else f"levels{i}" for i, entry in enumerate(routine.inputs))
+    constants.append(f"static const char *const *const levels[] = {_array(lists)};")
+    constants += [f"static const double table{i}[] = {table};" for i, table in enumerate(code.tables)]
+    head = _HEAD.format(inputs=len(routine.inputs), outputs=len(routine.outputs), constants="\n".join(constants))
+    return "\n".join(
+        [head, "".join(helpers), body, _CLASSES if routine.classes else _FEATURES if routine.features else _VALUE]
+    )

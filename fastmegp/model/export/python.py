@@ -1,0 +1,112 @@
+"""A Python module that needs only `math`."""
+
+from collections.abc import Sequence
+
+from .routine import Code, Routine
+
+_HEAD = '''"""Written by fastmegp.
+
+A row is a dict by column name, or a sequence in the order of INPUTS. None or NaN is a gap.
+"""
+
+from math import cos, exp, isfinite, log, nan, pow, sin, sqrt, tanh
+
+INPUTS = {inputs}
+{constants}
+
+def _cells(row):
+    if hasattr(row, "keys"):
+        return {{i: row[INPUTS[i]] for i in _USED}}
+    if len(row) != len(INPUTS):
+        raise ValueError(f"a row needs {{len(INPUTS)}} values, not {{len(row)}}")
+    return row
+
+
+def _is_gap(cell):
+    return cell is None or str(cell == cell) != "True"
+
+
+def _number(cell, fill):
+    return fill if _is_gap(cell) else float(cell)
+
+
+def _label(cell):
+    if _is_gap(cell):
+        return None
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _outputs(x):
+{body}
+
+'''
+_VALUE = '''
+def predict(row):
+    """Return the prediction for one row, or NaN where a formula has no value."""
+    x = _cells(row)
+    try:
+        (y,) = _outputs(x)
+    except (ArithmeticError, ValueError):
+        for i in _NUMERIC:  # Text in place of a number is still an error.
+            _number(x[i], 0.0)
+        return nan
+    return y if isfinite(y) else nan
+'''
+_CLASSES = '''
+def predict_proba(row):
+    """Return one row's probabilities, in the order of CLASSES."""
+    logits = _outputs(_cells(row))
+    odds = [exp(logit - max(logits)) for logit in logits]
+    return [value / sum(odds) for value in odds]
+
+
+def predict(row):
+    """Return one row's likeliest class."""
+    logits = _outputs(_cells(row))
+    return CLASSES[logits.index(max(logits))]
+'''
+_FEATURES = '''
+def transform(row):
+    """Return one row's features."""
+    return _outputs(_cells(row))
+'''
+
+
+class _Python(Code):
+    tables: list[str]
+
+    def call(self, name: str, operands: list[str]) -> str:
+        # Python's max and min keep their first operand if either is NaN, and the model keeps its second.
+        return super().call(name, operands[::-1] if name in ("max", "min") else operands)
+
+    def input(self, index: int) -> str:
+        return f"x{index}"
+
+    def gap(self, index: int) -> str:
+        return f"float(_is_gap(x[{index}]))"
+
+    def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
+        self.tables.append(ascii({self.level(index, level): value for level, value in pairs}))
+        return f"_TABLE_{len(self.tables) - 1}.get(x{index}, {default!r})"
+
+
+def write(routine: Routine) -> str:
+    code, used = _Python(routine.inputs), routine.reads()
+    code.tables = []
+    numeric = [i for i in used if routine.inputs[i].levels is None]
+    lines = [f"x{i} = _number(x[{i}], {routine.inputs[i].fill!r})  # {routine.inputs[i].name!a}" for i in numeric]
+    lines += [f"x{i} = _label(x[{i}])  # {routine.inputs[i].name!a}" for i in used if i not in numeric]
+    lines += [f"c{j} = {code(column)}" for j, column in enumerate(routine.columns)]
+    for i, block in enumerate(routine.blocks):
+        lines += [f"t{j} = {code(step)}" for j, step in enumerate(block.steps)]
+        lines += [f"y{k} {'+=' if i else '='} {code(part)}" for k, part in enumerate(block.sums)]
+    lines.append(f"return [{', '.join(map(code, routine.outputs))}]")
+    constants = [f"CLASSES = {list(routine.classes)!a}"] if routine.classes else []
+    constants += [f"_USED = {used}", f"_NUMERIC = {numeric}"]
+    constants += [f"_TABLE_{i} = {table}" for i, table in enumerate(code.tables)]
+    head = _HEAD.format(
+        inputs=ascii([entry.name for entry in routine.inputs]),
+        constants="".join(f"{line}\n" for line in constants),
+        body="\n".join(f"    {line}" for line in lines),
+    )
+    return head + (_CLASSES if routine.classes else _FEATURES if routine.features else _VALUE)
