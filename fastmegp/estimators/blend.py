@@ -2,33 +2,37 @@
 
 import numpy as np
 
-CAUTION = 1.0
+# A run's held-out loss exceeds its training loss because of noise that averaging the folds partly
+# removes. This share of the gap is forgiven.
+_CREDIT = 0.2
 _LEAST_SHARE = 0.15  # of the largest weight; smaller ones only make the model larger
 
 
-def shares(products: np.ndarray, rows: int) -> np.ndarray:
+def shares(products: np.ndarray, fitted: np.ndarray, rows: int) -> np.ndarray:
     """Return convex weights (cases, candidates) from the errors' products (cases, candidates, candidates).
 
-    They minimise the blend's squared error less an entropy bonus that fades as 1 / sqrt(rows). So
+    `fitted` holds the candidates' training losses. The weights minimise the blend's squared error less an entropy bonus that fades as 1 / sqrt(rows). So
     candidates that the rows cannot tell apart are averaged, and many rows give plain stacking.
     """
     losses = np.diagonal(products, axis1=1, axis2=2)
-    relative = products / (losses.min(axis=1)[:, None, None] + 1e-300)
-    temperature = CAUTION / np.sqrt(rows)
+    best = losses.min(axis=1, keepdims=True) + 1e-300
+    relative = products / best[:, :, None]
+    credit = _CREDIT * np.maximum(losses - fitted, 0) / best
+    temperature = 1 / np.sqrt(rows)
     own = np.diagonal(relative, axis1=1, axis2=2)
-    logits = -own / temperature
+    logits = (credit - own) / temperature
     for step in range(24):
         weights = np.exp(logits - logits.max(axis=1, keepdims=True))
         weights /= weights.sum(axis=1, keepdims=True)
         # Half the blend's loss and half its members': the folds' average removes some noise anyway.
-        slope = np.matmul(relative, weights[:, :, None])[:, :, 0] + own / 2
+        slope = np.matmul(relative, weights[:, :, None])[:, :, 0] + own / 2 - 1.5 * credit
         logits += (-slope / temperature - logits) / (step + 3)
     weights[weights < _LEAST_SHARE * weights.max(axis=1, keepdims=True)] = 0
     return weights / weights.sum(axis=1, keepdims=True)
 
 
 def blend(
-    predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray, folds: np.ndarray
+    predictions: np.ndarray, fitted: np.ndarray, targets: np.ndarray, weights: np.ndarray, folds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the candidates' shares, and out-of-fold predictions with shares chosen on the other folds.
 
@@ -39,5 +43,6 @@ def blend(
     flat = [errors[:, part].reshape(len(errors), -1) for part in rows]
     products = np.array([part @ part.T for part in flat])
     others = 1 - np.eye(len(rows) + 1, len(rows))  # The last case leaves no fold out.
-    chosen = shares(np.tensordot(others, products, 1), len(targets))
+    totals = others @ np.bincount(folds, weights)
+    chosen = shares(np.tensordot(others / totals[:, None], products, 1), fitted, len(targets))
     return chosen[-1], np.einsum("rc,crt->rt", chosen[folds], predictions)

@@ -162,7 +162,8 @@ def _shares(tracks: list[Track], problem: Problem) -> tuple[list[np.ndarray], np
     if problem.n_folds == 1:
         return [np.array([1 / len(tracks)])] * len(tracks), None
     candidates = np.array([predictions for track in tracks for predictions in track.predictions])
-    shares, out_of_fold = blend(candidates, problem.targets, problem.weights, problem.folds)
+    fitted = np.concatenate([track.history["ensemble_loss"][track.generations] for track in tracks])
+    shares, out_of_fold = blend(candidates, fitted, problem.targets, problem.weights, problem.folds)
     return np.split(shares, np.cumsum([len(track.predictions) for track in tracks])[:-1]), out_of_fold
 
 

@@ -14,7 +14,7 @@ from ..model.program import Program
 _CHUNK_VALUES = 2_000_000  # tree outputs held at once
 _SLACK = 1.0  # How many of its own widths a tree may leave its run's range by, on rows new to it.
 _NEGLIGIBLE = 1e-5  # a term's standard deviation, over the target's
-WIDEN = (0.0, 0.0)
+_REACH = (1.0, 0.15)  # How many of its training widths a bare column, and any other tree, may extrapolate by.
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,15 @@ def refit(
 ) -> Terms:
     """Refit each elite of one run's archives, and add them up, each archive with its share."""
     numbers: dict[bytes, int] = {}
-    trees, limits, members, shares = [], [], [], []
+    trees, limits, wanted, members, shares = [], [], [], [], []
     for share, archive in chosen:
         index = []
-        for tree, bounds in zip(archive.trees, archive.bounds.tolist(), strict=True):
+        for tree, bounds, deviation in zip(archive.trees, archive.bounds.tolist(), archive.deviations, strict=True):
             index.append(numbers.setdefault(tree.tobytes(), len(trees)))
             if index[-1] == len(trees):
                 trees.append(tree)
                 limits.append(bounds)
+                wanted.append(deviation)
         members.append(np.array([*index, -1])[archive.members])
         shares += [share / len(archive.members)] * len(archive.members)
     ranges = np.reshape(limits, (-1, 2))
@@ -59,7 +60,7 @@ def refit(
     bounds, means, products, matches = _moments(program, len(trees), rows, threads, expired)
 
     deviations = np.sqrt(np.maximum(np.diag(products), 0))
-    scales = np.divide(1, deviations, np.zeros(len(trees)), where=deviations > FLAT * (1 + abs(means)))
+    scales = np.divide(wanted, deviations, np.zeros(len(trees)), where=deviations > FLAT * (1 + abs(means)))
     # Index -1, an unused slot, reads a last row of zeros.
     gram, moments = np.zeros((len(trees) + 1,) * 2), np.zeros((len(trees) + 1, matches.shape[1]))
     gram[:-1, :-1], moments[:-1] = products * scales * scales[:, None], matches * scales[:, None]
@@ -113,5 +114,5 @@ def merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Colu
     strength = np.linalg.norm(merged, axis=1) * deviations
     kept = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > _NEGLIGIBLE)]
     linear = np.array([len(tree) == 1 for tree in trees], bool)
-    bounds = bounds + np.where(linear, *WIDEN)[:, None] * np.diff(bounds) * [-1, 1]
+    bounds = bounds + np.where(linear, *_REACH)[:, None] * np.diff(bounds) * [-1, 1]
     return Model(inputs, columns, tuple(trees), bounds, merged, -means[kept] @ merged[kept]).subset(kept)

@@ -11,34 +11,12 @@ import numpy as np
 
 from .._jit import kernel
 from ..trees.chance import below, start_stream, uniform
-from ..trees.machine import evaluate
-from ..trees.simd import LANES, SHORT_LANES, fill, load, load_short, store, total
-from ..trees.variation import CLEAR, CROSS, FRESH, GRAFT, HABITS, HOIST, REGROW, TUNE, Grammar, append, remember, vary
+from ..trees.simd import SHORT_LANES, load_short, store
+from ..trees.variation import CROSS, FRESH, HABITS, REGROW, Grammar, append, remember
 from . import ridge
+from .drafting import draft, greedy_move
 from .ridge import Heads
 from .state import BIRTH, HEAD, PARENT, TERM_COST, People, Pool, Scratch, Table
-
-_MUTATIONS = np.repeat([GRAFT, FRESH, TUNE, REGROW, HOIST, CLEAR], [12, 6, 6, 4, 2, 1])
-_ATTEMPTS = 8  # at a blind change that respects the limits
-
-
-@kernel(inner=True)
-def _promise(
-    values: np.ndarray, root: np.ndarray, residual: np.ndarray, source: np.ndarray, weight: float
-) -> tuple[float, float]:
-    """Return z.r and the correlation of z with `source`, for z the standardised `values`, in one pass."""
-    guess = total(load(values, 0)) / LANES
-    first = fill(values, 0.0)
-    second = match = overlap = first
-    for i in range(0, len(root), LANES):
-        shifted = (load(values, i) - guess) * load(root, i)
-        first += shifted * load(root, i)
-        second += shifted * shifted
-        match += shifted * load(residual, i)
-        overlap += shifted * load(source, i)
-    variance = total(second) / weight - (total(first) / weight) ** 2
-    scale = 1 / np.sqrt(variance) if variance > (ridge.FLAT * (1 + abs(guess))) ** 2 else np.nan
-    return total(match) * scale, total(overlap) * scale / weight
 
 
 @kernel(inner=True)
@@ -75,7 +53,7 @@ def breed(
     if head < 0:
         head = 1 + worker
     n, weight, targets = control.rows, control.weight, heads.rows.shape[1] - 1
-    rng, draft, operands = scratch.rng[worker], scratch.drafts[worker, 0], scratch.drafts[worker, 1]
+    rng, drafts, donors = scratch.rng[worker], scratch.drafts[worker], people.parents[: control.elites]
     small, matches = scratch.small[worker], scratch.small[worker, 4, :targets]
     members, inverse, habits = heads.members[head], heads.inverse[head], heads.habits[head]
     stack = control.stacks + worker * control.stack_size
@@ -91,70 +69,27 @@ def breed(
     for change in range(control.steps if greedy else changes):
         count = heads.count[head]
         slot = count if founding and not greedy else below(rng, count)
-        old = members[slot] if slot < count else 0  # Pool row 0 is a constant.
-        if slot == count:
+        move = greedy_move(control, rng) if greedy else CROSS if change < crossing else REGROW
+        if slot == count or (greedy and pool.cost[members[slot]] == 0):
             move = FRESH
-        elif not greedy:
-            move = CROSS if change < crossing else REGROW
-        elif uniform(rng) * (control.crossover + control.mutation) < control.crossover:
-            move = CROSS
-        else:
-            move = _MUTATIONS[below(rng, len(_MUTATIONS))]
-        if move == FRESH or (greedy and pool.cost[old] == 0):
-            move, old = FRESH, 0
-
-        # Draft a tree into the next spare pool row.
-        new = spare[made]
-        target = below(rng, targets)
-        beta = inverse[len(members) + target, slot] if old else 0.0
-        node_price = control.price * heads.loss[head] * weight  # in squared error
-        best, length, offset = -np.inf, 0, -1
-        drafts = _ATTEMPTS if not greedy else 1 if move == CLEAR else 2 if move == HOIST else control.brood
-        for attempt in range(drafts):
-            donors = people.parents[below(rng, control.elites)] if not founding else head
-            donor = heads.members[donors, below(rng, heads.count[donors])] if heads.count[donors] else 0
-            # The brood's later members tune the constants of its best so far.
-            tuning = greedy and length > 0 and move != HOIST and attempt >= control.x[0] * drafts
-            source = pool.nodes[new, :length] if tuning else pool.nodes[old, : pool.length[old]]
-            size = vary(
-                TUNE if tuning else move, source, pool.nodes[donor, : pool.length[donor]], draft, grammar, habits, rng
-            )
-            if size == 0:
-                continue
-            offset = evaluate(draft, size, table.arena, control.stride, n, stack, operands)
-            if greedy and drafts > 1:
-                values, residual = table.arena[offset:], heads.rows[current, target]
-                match, overlap = _promise(values, table.root, residual, pool.outputs[old], weight)
-                added = match**2 / (weight * (1 + control.x[1] - overlap**2) + control.penalty)
-                swapped = (match + beta * overlap * weight) ** 2 / weight - beta**2 * weight
-                if move == TUNE or move == HOIST:  # noqa: SIM109
-                    added = -np.inf
-                promise = max(added, swapped + node_price * pool.cost[old]) - node_price * (size + TERM_COST)
-                if not promise > best:
-                    offset = -1
-                    continue
-                best = promise
-            length = append(pool.nodes[new], 0, draft, 0, size)
-            if not greedy:
-                break
+        new, rows = spare[made], heads.rows[current]
+        length, offset = draft(
+            move, slot, head, rows, donors, pool.nodes[new], stack, control, grammar, table, pool, heads, drafts, rng
+        )
         if length == 0:
             continue
-        if offset < 0:
-            offset = evaluate(pool.nodes[new], length, table.arena, control.stride, n, stack, operands)
         z = pool.outputs[new]
-        scale = ridge.standardise(table.arena[offset:], table.root, weight, z)[1]
+        _, scale, pool.deviation[new] = ridge.standardise(table.arena[offset:], table.root, weight, control.damping, z)
         if not scale >= 0:
             continue
         pool.length[new], pool.cost[new] = length, length + TERM_COST if scale else 0
 
-        # Try it in the head.
-        rows = heads.rows[current]
         left = ridge.project(z, n, pool.outputs, members, count, inverse, rows, small, matches) + control.penalty
         if not left > 0.5 * control.penalty:  # Only rounding can bring it below the penalty.
             continue
         allowance = -control.temperature * np.log(1 - uniform(rng)) if greedy else 0.0
         if greedy:
-            best = -np.inf
+            best, node_price = -np.inf, control.price * heads.loss[head] * weight
             for j in range(min(count + 1, len(members))):
                 freed = pool.cost[members[j]] if j < count else 0
                 gain = ridge.saving(j, left, inverse, small, matches) + node_price * (freed - pool.cost[new])

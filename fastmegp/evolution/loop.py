@@ -84,7 +84,7 @@ def survey(
     for i in range(len(trees)):
         nodes, length, operands = pool.nodes[trees[i]], pool.length[trees[i]], scratch.drafts[0, 1]
         values = arena[evaluate(nodes, length, arena, control.stride, n + held, control.stacks, operands) :]
-        mean, scale = ridge.standardise(values, table.root, control.weight, scratch.partial[0, 0])
+        mean, scale, _ = ridge.standardise(values, table.root, control.weight, control.damping, scratch.partial[0, 0])
         lows = highs = load(values, 0)
         for j in range(0, n, LANES):
             lows, highs = minimum(lows, load(values, j)), maximum(highs, load(values, j))

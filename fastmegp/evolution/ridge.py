@@ -57,16 +57,19 @@ def copy(source: np.ndarray, out: np.ndarray, n: int) -> None:
 
 
 @kernel(inner=True)
-def standardise(values: np.ndarray, root: np.ndarray, weight: float, out: np.ndarray) -> tuple[float, float]:
-    """Write the centred, unit-variance, weighted `values` to `out`; return their mean and 1 / deviation.
+def standardise(
+    values: np.ndarray, root: np.ndarray, weight: float, damping: float, out: np.ndarray
+) -> tuple[float, float, float]:
+    """Write the centred, scaled, weighted `values` to `out`; return their mean, the scale and their deviation after it.
 
-    `root` holds the roots of the row weights, which sum to `weight`. The second result is 0 for a
-    flat tree and NaN for one that overflowed.
+    `root` holds the roots of the row weights, which sum to `weight`. The deviation becomes
+    kurtosis ** -damping, so that the ridge penalty falls harder on a tree that rests on a few rows.
+    The scale is 0 for a flat tree and NaN for one that overflowed.
     """
     n = len(root)
     guess = total(load(values, 0)) / LANES  # Shifting first keeps the sums from cancelling.
     first = fill(values, 0.0)
-    second = first
+    second = fourth = first
     for i in range(0, n, LANES):
         shifted = (load(values, i) - guess) * load(root, i)
         first += shifted * load(root, i)
@@ -75,11 +78,19 @@ def standardise(values: np.ndarray, root: np.ndarray, weight: float, out: np.nda
     variance = total(second) / weight - offset * offset
     mean = np.float32(guess) + offset
     if not variance < 1e24:
-        return mean, np.nan
+        return mean, np.nan, 1.0
     scale = 1 / np.sqrt(variance) if variance > (FLAT * (1 + abs(mean))) ** 2 else 0.0
+    deviation = 1.0
+    if damping and scale:
+        for i in range(0, n, LANES):
+            unit = (load(values, i) - guess - offset) * scale
+            square = unit * unit * load(root, i)
+            fourth += square * square
+        deviation = (total(fourth) / weight) ** -damping
+        scale *= deviation
     for i in range(0, n, LANES):
         store(out, i, (load(values, i) - guess - offset) * scale * load(root, i))
-    return mean, scale
+    return mean, scale, deviation
 
 
 @kernel(inner=True)

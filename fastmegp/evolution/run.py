@@ -38,10 +38,10 @@ class Settings:
     ridge_alpha: float
     parsimony: float
     steps: int = 0  # greedy changes tried per offspring; 0 for the paper's blind variation
-    brood: int = 1
-    temperature: float = 0.0
-    habit_rate: float = 0.0
-    x: tuple[float, ...] = (0.6, 0.05, 0, 0, 0, 0, 0, 0)
+    brood: int = 1  # trees screened for each greedy change
+    temperature: float = 0.0  # a greedy change may cost about this many rows' worth of loss
+    habit_rate: float = 0.0  # see `Grammar`
+    damping: float = 0.0  # see `ridge.standardise`
     describe: Callable[[np.ndarray], np.ndarray] | None = None  # residuals to points; None for the cosine map
 
     @property
@@ -70,7 +70,7 @@ class Archive:
 
     trees: list[np.ndarray]  # distinct within a lineage, not across lineages
     members: np.ndarray  # (elites, slots) indices into `trees`, or -1
-    weights: np.ndarray  # (trees, targets) mean coefficient of each standardised tree
+    deviations: np.ndarray  # (trees,) what each tree is scaled to for the ridge heads
     bounds: np.ndarray  # (trees, 2) each tree's range on the training rows
     grid: np.ndarray  # (grid, grid) leave-one-out loss of each cell's elite, or NaN
     held_out: np.ndarray  # (validation rows, targets) the average's predictions
@@ -113,7 +113,7 @@ class Run:
         control["steps"], control["brood"] = settings.steps, settings.brood
         control["crossover"], control["mutation"] = settings.crossover_rate, settings.mutation_rate
         control["own_map"] = settings.describe is not None
-        control["x"] = settings.x
+        control["damping"] = settings.damping
         control["penalty"] = settings.penalty(len(train))
         control["temperature"] = settings.temperature / len(train)
         control["mapped_rows"] = mapped = min(n, padded(MAPPED_ROWS // t))
@@ -149,6 +149,7 @@ class Run:
             np.empty((trees, MAX_NODES), np.int64),
             np.ones(trees, np.int64),
             np.zeros(trees, np.int64),
+            np.ones(trees),
             aligned((trees, width), np.float32),
             np.zeros(trees + heads, np.bool_),
         )
@@ -246,7 +247,7 @@ class Run:
         return Archive(
             split(nodes, lengths),
             members,
-            weights,
+            pool.deviation[trees],
             bounds,
             grid.reshape(-1, self.settings.grid_size),
             predicted[:, : self._held].T + self._mean,

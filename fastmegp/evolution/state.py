@@ -26,11 +26,11 @@ CONTROL = np.dtype(
         ("jobs", np.int64),  # of `People.jobs`
         ("weight", np.float64),  # sum of the row weights, which average 1
         ("penalty", np.float64),
+        ("damping", np.float64),  # see `ridge.standardise`
         ("price", np.float64),  # fitness is loss * exp(price * size)
         ("temperature", np.float64),  # a greedy change may raise log fitness by about this much
         ("crossover", np.float64),
         ("mutation", np.float64),
-        ("x", np.float64, (8,)),
     ],
     align=True,
 )
@@ -52,6 +52,7 @@ class Pool(NamedTuple):
     nodes: np.ndarray  # (trees, MAX_NODES)
     length: np.ndarray  # (trees,)
     cost: np.ndarray  # (trees,) size in nodes; 0 for a flat tree
+    deviation: np.ndarray  # (trees,) of the outputs
     outputs: np.ndarray  # (trees, rows) float32
     taken: np.ndarray  # (trees + heads,) which trees, then which heads, belong to elites
 

@@ -94,6 +94,8 @@ def _grow(out: np.ndarray, end: int, height: int, grammar: Grammar, habits: np.n
             first = grammar.samples[column, below(rng, grammar.samples.shape[1])]
             second = grammar.samples[column, below(rng, grammar.samples.shape[1])]
             if wrapper == RAMP and first != second:
+                if uniform(rng) < 0.4:  # nearer a step
+                    second = first + (second - first) / (2 << below(rng, 4))
                 out[end] = _with_constants(RAMP, first, second)
                 end += 1
             elif wrapper == AFFINE:
@@ -149,7 +151,7 @@ def vary(
     """Write a variant of the tree `source` to `out` and return its length, or 0 if it breaks a limit."""
     length = len(source)
     root = below(rng, length)
-    if move >= FRESH or (move == GRAFT and uniform(rng) < 0.6):
+    if move >= FRESH or (move == GRAFT and uniform(rng) < 0.75):
         root = length - 1
     elif move == TUNE and not (grammar.affine and root < length - 1 and uniform(rng) < 0.25):
         for _ in range(length):
