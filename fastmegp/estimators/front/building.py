@@ -4,7 +4,6 @@ Each fold chooses terms from its own trees and is tested on the rows that it nev
 score for each number of terms. The formulas themselves are chosen, on all rows, from the folds' choices.
 """
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -21,6 +21,8 @@ MAX_SIZE = 24  # of a term, in nodes
 MAX_LEVELS = 30  # of a lookup
 _PLAIN = 64  # inputs offered as they are
 _CANDIDATES = 96  # other terms
+_ELITES = 4  # of each archive
+_SLOTS = 40  # of each elite
 _UNUSABLE = 10_000  # the size of a leaf that no formula may read
 
 SHORT = Settings(
@@ -149,7 +151,9 @@ def _leaf_size(column: Column) -> int:
 
 
 def _strongest(archive: Archive) -> list[np.ndarray]:
-    return [archive.trees[i] for i in np.argsort(-abs(archive.weights[:, 0]), kind="stable")[:48].tolist()]
+    """Return the best elites' trees. The first slots were filled first, and tend to matter most."""
+    slots = archive.members[:_ELITES, :_SLOTS].T.ravel().tolist()
+    return [archive.trees[i] for i in dict.fromkeys(slots) if i >= 0]
 
 
 def dealt(lists: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
