@@ -11,8 +11,9 @@ _LEAST_SHARE = 0.15  # of the largest weight; smaller ones only make the model l
 def shares(products: np.ndarray, fitted: np.ndarray, rows: int) -> np.ndarray:
     """Return convex weights (cases, candidates) from the errors' products (cases, candidates, candidates).
 
-    `fitted` holds the candidates' training losses. The weights minimise the blend's squared error less an entropy bonus that fades as 1 / sqrt(rows). So
-    candidates that the rows cannot tell apart are averaged, and many rows give plain stacking.
+    `fitted` holds the candidates' training losses. The weights minimise the blend's squared error
+    less an entropy bonus that fades as 1 / sqrt(rows). So candidates that the rows cannot tell apart
+    are averaged, and many rows give plain stacking.
     """
     losses = np.diagonal(products, axis1=1, axis2=2)
     best = losses.min(axis=1, keepdims=True) + 1e-300

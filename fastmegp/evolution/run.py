@@ -70,6 +70,7 @@ class Archive:
 
     trees: list[np.ndarray]  # distinct within a lineage, not across lineages
     members: np.ndarray  # (elites, slots) indices into `trees`, or -1
+    weights: np.ndarray  # (trees, targets) the elites' mean coefficient of each scaled tree
     deviations: np.ndarray  # (trees,) what each tree is scaled to for the ridge heads
     bounds: np.ndarray  # (trees, 2) each tree's range on the training rows
     grid: np.ndarray  # (grid, grid) leave-one-out loss of each cell's elite, or NaN
@@ -247,6 +248,7 @@ class Run:
         return Archive(
             split(nodes, lengths),
             members,
+            weights,
             pool.deviation[trees],
             bounds,
             grid.reshape(-1, self.settings.grid_size),

@@ -120,8 +120,8 @@ def cos(a: Lanes) -> Lanes:
     return _sine(a, 0.5)
 
 
-def exp(a: Lanes) -> Lanes:
-    a = clip(a, -MAX_EXPONENT, MAX_EXPONENT)
+def exp(a: Lanes, limit: float = MAX_EXPONENT) -> Lanes:
+    a = clip(a, -limit, limit)
     power, bits = _round(a * (1 / math.log(2)))
     rest = _reduce(a, power, math.log(2), _LN2_TAIL)
     series = _polynomial(rest, [1 / math.factorial(i) for i in range(7 if a.single else 13)])
@@ -129,7 +129,7 @@ def exp(a: Lanes) -> Lanes:
 
 
 def tanh(a: Lanes) -> Lanes:
-    return a.like(1.0) - a.like(2.0) / (exp(a + a) + 1.0)
+    return a.like(1.0) - a.like(2.0) / (exp(a + a, 40.0) + 1.0)
 
 
 def log(a: Lanes) -> Lanes:
