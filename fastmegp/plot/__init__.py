@@ -1,0 +1,16 @@
+"""Pictures of fitted models and of optimisation runs. Each function draws on `ax`, or a new figure, and returns it."""
+
+from ._model import confusion, front, grid, importances, learning_curves, predictions
+from ._optimizer import clusters, convergence, posterior
+
+__all__ = [
+    "clusters",
+    "confusion",
+    "convergence",
+    "front",
+    "grid",
+    "importances",
+    "learning_curves",
+    "posterior",
+    "predictions",
+]

@@ -1,0 +1,56 @@
+"""Draw the pictures in docs/figures: python -m scripts.figures"""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.datasets import make_friedman1
+from sklearn.model_selection import train_test_split
+
+from fastmegp import MEGPRegressor, Optimizer, Real, minimize, plot
+
+FOLDER = Path(__file__).parents[1] / "docs" / "figures"
+
+
+def bumpy(x: dict[str, float]) -> float:
+    """Forrester's test function."""
+    return (6 * x["x"] - 2) ** 2 * np.sin(12 * x["x"] - 4)
+
+
+def branin(x: np.ndarray) -> float:
+    """Branin's test function."""
+    valley = x[1] - 5.1 / (4 * np.pi**2) * x[0] ** 2 + 5 / np.pi * x[0] - 6
+    return valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(x[0]) + 10
+
+
+def main() -> None:
+    X, X_test, y, y_test = train_test_split(*make_friedman1(1000, 8, noise=1.0, random_state=0), random_state=0)
+    model = MEGPRegressor(random_state=0).fit(X, y)
+    line = Optimizer({"x": Real(0, 1)}, random_state=0)
+    for x in (0.02, 0.15, 0.33, 0.45, 0.62, 0.72, 0.8, 0.98):
+        line.tell({"x": x}, bumpy({"x": x}))
+    early, late = (minimize(branin, [(-5, 10), (0, 15)], n_calls=n, random_state=0) for n in (12, 40))
+
+    def sheet(rows: int) -> tuple[Figure, np.ndarray]:
+        figure = Figure((13, 3.7 * rows), layout="constrained")
+        figure.get_layout_engine().set(wspace=0.05, hspace=0.06)
+        return figure, figure.subplots(rows, 3).ravel()
+
+    figure, axes = sheet(2)
+    plot.predictions(model, X_test, y_test, ax=axes[0])
+    plot.front(model, ax=axes[1])
+    plot.grid(MEGPRegressor.from_paper(random_state=0).fit(X, y), ax=axes[2])
+    plot.importances(model, ax=axes[3])
+    plot.posterior(line, ax=axes[4])
+    plot.clusters(early, ax=axes[5])
+    figure.savefig(FOLDER / "plot-overview.png", dpi=100)
+
+    figure, axes = sheet(1)
+    plot.learning_curves(model, ax=axes[0])
+    plot.convergence(late, ax=axes[1])
+    plot.posterior(late, 0, ax=axes[2])
+    figure.savefig(FOLDER / "plot-progress.png", dpi=100)
+
+
+if __name__ == "__main__":
+    main()
