@@ -23,12 +23,12 @@ def note(text: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     """Return "1 row" or "2 rows"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listing(items: Sequence[str], limit: int = 8) -> str:
+def listing(items: Sequence[str], limit: int = 8, length: int = 40) -> str:
     """Join the first few items, and count the rest."""
-    shown = ", ".join(item if len(item) <= 40 else item[:37] + "..." for item in items[:limit])
+    shown = ", ".join(item if len(item) <= length else item[: length - 3] + "..." for item in items[:limit])
     return shown + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
 
 
@@ -66,7 +66,7 @@ def _same(first: Path, second: Path) -> bool:
 
 
 @contextmanager
-def compile_notice() -> Iterator[None]:
+def compile_notice(wait: str = "about 15 s") -> Iterator[None]:
     """Say so, once, if Numba starts to compile: the wait would otherwise look like a hang."""
     from numba.core import event
 
@@ -76,7 +76,7 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.given:
                 self.given = True
-                note("Compiling for this machine, which takes about 15 s. Later runs skip this.")
+                note(f"Compiling for this machine, which takes {wait}. Later runs skip this.")
 
         def on_end(self, _: Any) -> None:
             pass

@@ -1,0 +1,55 @@
+"""The linear model that a fit is judged against, and the folds that the command line holds out."""
+
+import warnings
+
+import numpy as np
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from .._jit import single_blas_thread
+from .dataset import Dataset
+
+_FOLDS = 5
+_MAX_ROWS = 20_000
+_MAX_CELLS = 4_000_000
+_LEVELS = 100  # A category's rarer levels share one indicator.
+
+
+def folds(data: Dataset, rows: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Split `rows` into (fitted, held-out) pairs that keep groups whole."""
+    groups = None if data.groups is None else data.groups[rows]
+    count = min(_FOLDS, len(rows if groups is None else set(groups)))
+    splitter = (KFold if groups is None else GroupKFold)(count, shuffle=True, random_state=seed)
+    return [(rows[train], rows[test]) for train, test in splitter.split(rows, groups=groups)]
+
+
+def linear_score(data: Dataset, seed: int) -> float:
+    """Return the cross-validated R² of ridge regression, or the accuracy of logistic regression."""
+    categories = [i for i, dtype in enumerate(data.X.dtypes) if dtype == "category"]
+    X = data.X.apply(lambda x: x.cat.codes if x.dtype == "category" else x).to_numpy(float)
+    width = X.shape[1] + sum(min(_LEVELS, X[:, i].max()) for i in categories)
+    rows = np.random.default_rng(seed).permutation(len(X))[: min(_MAX_ROWS, max(500, int(_MAX_CELLS / width)))]
+    weights = np.ones(len(X)) if data.weights is None else data.weights / data.weights.mean()
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", max_categories=_LEVELS, sparse_output=False), categories),
+        remainder=make_pipeline(
+            SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True), StandardScaler()
+        ),
+    )
+    predicted = data.y.copy()
+    with single_blas_thread(), warnings.catch_warnings(action="ignore"):  # about convergence and rare classes
+        for train, test in folds(data, rows, seed):
+            if not data.classify:
+                model = RidgeCV(np.logspace(-3, 4, 15))
+            else:
+                model = LogisticRegression(max_iter=200) if len(set(data.y[train])) > 1 else DummyClassifier()
+            model.fit(encoder.fit_transform(X[train]), data.y[train], sample_weight=weights[train])
+            predicted[test] = model.predict(encoder.transform(X[test]))
+    score = accuracy_score if data.classify else r2_score
+    return float(score(data.y[rows], predicted[rows], sample_weight=weights[rows]))

@@ -1,0 +1,253 @@
+"""`fastmegp campaign`: an optimiser whose whole state lives in one file between commands."""
+
+import json
+import math
+import sqlite3
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..optimize import Categorical, Integer, Optimizer, Real, SpaceExhausted, Trial
+from .names import find
+from .output import aligned, check_outputs, compile_notice, counted, listing, printable
+
+LOCK_SECONDS = 600
+_RANGE = "NAME=LOW:HIGH, with :STEP or :log after it if need be"
+
+
+def run(args: Namespace) -> None:
+    """Carry out one action."""
+    with compile_notice("some seconds"):
+        if args.action == "new":
+            _new(args)
+        elif args.action == "status":
+            _status(Optimizer.load(args.file), args)
+        else:
+            args.file.stat()  # A mistyped name must not leave a lock file behind.
+            with _locked(args.file):
+                optimizer = Optimizer.load(args.file)
+                outcome = {"ask": _ask, "tell": _tell, "amend": _amend}[args.action](optimizer, args)
+                optimizer.save(args.file)
+            print(outcome)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Let one command at a time change a campaign.
+
+    SQLite's lock on an empty file is the standard library's only one that works on every system,
+    and that a killed process gives up.
+    """
+    real = path.resolve()
+    try:
+        with closing(sqlite3.connect(real.with_name(f".{real.name}.lock"), timeout=LOCK_SECONDS)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            yield
+    except sqlite3.Error as error:
+        raise ValueError(f"cannot lock {path}, so nothing was changed: {error}") from None
+
+
+def _new(args: Namespace) -> None:
+    if not args.settings:
+        raise ValueError("name at least one setting with --real, --integer or --choice")
+    space: dict[str, Any] = {}
+    for kind, spec in args.settings:
+        name, text = _pair(spec)
+        if name in space:
+            raise ValueError(f"the setting {name!r} is named twice")
+        try:
+            space[name] = _dimension(kind, text)
+        except ValueError as error:
+            raise ValueError(f"--{kind} {spec}: {error}") from None
+    optimizer = Optimizer(space, maximize=args.maximize, random_state=args.seed)
+    check_outputs([args.file], [], force=True)
+    with _locked(args.file):
+        if args.file.exists():
+            raise ValueError(f"{args.file} already exists, and a new campaign never replaces a file")
+        optimizer.save(args.file)
+    print(f"Started {args.file}.\n{_settings(optimizer)}")
+
+
+def _pair(spec: str) -> tuple[str, str]:
+    name, sign, text = (part.strip() for part in spec.partition("="))
+    if not (name and sign):
+        raise ValueError(f"expected a name, = and a value, but got {spec!r}")
+    return name, text
+
+
+def _dimension(kind: str, text: str) -> Real | Integer | Categorical:
+    if kind == "choice":
+        choices = [choice.strip() for choice in text.split(",")]
+        if len(choices) < 2 or not all(choices):
+            raise ValueError("expected two or more labels with commas between them")
+        return Categorical(choices)
+    parts = text.split(":")
+    log = parts[-1].strip() == "log"
+    if len(parts) - log not in (2, 3):
+        raise ValueError(f"expected {_RANGE}")
+    numbers: list[Any] = [_number(part) for part in parts[: len(parts) - log]]
+    step = {"step": numbers[2]} if numbers[2:] else {}
+    return (Real if kind == "real" else Integer)(*numbers[:2], log=log, **step)
+
+
+def _number(text: str, advice: str = "") -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    advice = "; write it with a decimal point and no commas" if "," in text else advice
+    raise ValueError(f"{text.strip()!r} is not a finite number{advice}")
+
+
+def _reading(text: str) -> float | None:
+    if text.strip().lower() in ("failed", "fail", "nan"):
+        return None
+    return _number(text, "; for a trial that gave no reading, write failed")
+
+
+def _named(optimizer: Optimizer, values: Any) -> dict[str, Any]:
+    """Return a point or the space by name. A campaign made in Python may have no names of its own."""
+    return dict(values) if isinstance(optimizer.space, dict) else {f"x{i}": value for i, value in enumerate(values)}
+
+
+def _point(optimizer: Optimizer, specs: list[str], trial: Trial | None = None) -> Any:
+    """Return the point that NAME=VALUE pairs describe. A trial supplies the settings that they leave out."""
+    space, given = _named(optimizer, optimizer.space), {}
+    for typed, text in map(_pair, specs):
+        if (name := find(typed, list(space))) is None:
+            raise ValueError(f"there is no setting {typed!r}; the settings are {listing(list(space))}")
+        if name in given:
+            raise ValueError(f"the setting {name!r} is given twice")
+        if isinstance(axis := space[name], Categorical):
+            choices = {str(choice): choice for choice in axis.choices}
+            if (label := find(text, list(choices))) is None:
+                raise ValueError(f"{name} must be one of {listing(list(choices))}, not {text!r}")
+            given[name] = choices[label]
+        else:
+            given[name] = _number(text)
+    values = (_named(optimizer, trial.x) if trial else {}) | given
+    if lacking := [name for name in space if name not in values]:
+        raise ValueError(f"--at lacks {listing(lacking)}; give every setting, or name a pending trial with --trial")
+    return values if isinstance(optimizer.space, dict) else [values[name] for name in space]
+
+
+def _trial(optimizer: Optimizer, trial_id: int) -> Trial:
+    for trial in optimizer.trials:
+        if trial.id == trial_id:
+            return trial
+    raise ValueError(f"there is no trial {trial_id}; campaign status lists them")
+
+
+def _ask(optimizer: Optimizer, args: Namespace) -> str:
+    try:
+        optimizer.ask(args.count)
+    except SpaceExhausted as error:
+        raise ValueError(str(error)) from None
+    asked = optimizer.pending[-args.count :]
+    if args.json:
+        return json.dumps([_record(optimizer, trial) for trial in asked])
+    return "\n".join(_line(optimizer, trial) for trial in asked)
+
+
+def _tell(optimizer: Optimizer, args: Namespace) -> str:
+    reading, pending = _reading(args.value), optimizer.pending
+    if args.trial is None and args.at:
+        return f"Recorded {_line(optimizer, optimizer.tell(_point(optimizer, args.at), reading))}"
+    if args.trial is None and not pending:
+        raise ValueError("no trial is pending; ask for one, or give the settings with --at NAME=VALUE")
+    if args.trial is None and len(pending) > 1:
+        raise ValueError(f"trials {listing([str(trial.id) for trial in pending])} are pending; say which with --trial")
+    trial = pending[0] if args.trial is None else _trial(optimizer, args.trial)
+    if trial.status != "pending":
+        raise ValueError(
+            f"trial {trial.id} is already recorded ({_outcome(trial)}); correct it with campaign amend, "
+            "or record a repeat with --at and no --trial"
+        )
+    return f"Recorded {_line(optimizer, optimizer.amend(trial.id, reading, x=_point(optimizer, args.at, trial)))}"
+
+
+def _amend(optimizer: Optimizer, args: Namespace) -> str:
+    before = _trial(optimizer, args.trial)
+    if args.remove == (args.value is not None or bool(args.at)):
+        raise ValueError("amend takes --value, --at or both, or else --remove alone")
+    if args.remove:
+        return f"Removed {_line(optimizer, optimizer.remove(before.id))}"
+    reading = [] if args.value is None else [_reading(args.value)]
+    after = optimizer.amend(before.id, *reading, x=_point(optimizer, args.at, before))
+    return f"Was {_line(optimizer, before)}\nNow {_line(optimizer, after)}"
+
+
+def _text(value: Any) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _outcome(trial: Trial) -> str:
+    return _text(trial.value) if trial.status == "done" else trial.status
+
+
+def _where(optimizer: Optimizer, x: Any) -> list[str]:
+    """Return each setting as text. A stepless one is cut to a millionth of its range, or on a log scale of itself."""
+    texts = []
+    for axis, value in zip(*(_named(optimizer, part).values() for part in (optimizer.space, x)), strict=True):
+        if isinstance(axis, Real) and axis.step is None:
+            scale = min(axis.high - axis.low, value if axis.log else math.inf)
+            value = round(float(value), 5 - math.floor(math.log10(scale)))
+        texts.append(_text(value))
+    return texts
+
+
+def _line(optimizer: Optimizer, trial: Trial, outcome: str = "") -> str:
+    pairs = zip(_named(optimizer, trial.x), _where(optimizer, trial.x), strict=True)
+    settings = "  ".join(f"{name}={text}" for name, text in pairs)
+    return printable(f"trial {trial.id}: {settings}  ->  {outcome or _outcome(trial)}")
+
+
+def _record(optimizer: Optimizer, trial: Trial) -> dict[str, Any]:
+    value = trial.value if trial.status == "done" else None
+    return {"id": trial.id, "x": _named(optimizer, trial.x), "status": trial.status, "value": value}
+
+
+def _settings(optimizer: Optimizer) -> str:
+    rows = []
+    for name, axis in _named(optimizer, optimizer.space).items():
+        if isinstance(axis, Categorical):
+            rows.append([name, listing([str(choice) for choice in axis.choices], 20)])
+        else:
+            step = f" by {_text(axis.step)}" if axis.step else ""
+            rows.append([name, f"{_text(axis.low)} to {_text(axis.high)}{step}{', log scale' * axis.log}"])
+    return f"Seeking the {'highest' if optimizer.maximize else 'lowest'} reading over:\n{aligned(rows)}"
+
+
+def _status(optimizer: Optimizer, args: Namespace) -> None:
+    if args.plot:
+        from .figures import save_progress
+
+        check_outputs([args.plot], [args.file], args.force)
+        save_progress(optimizer, args.plot)
+    trials, best, advice = optimizer.trials, optimizer.best, optimizer.recommend()
+    bounded = advice is not None and all(map(math.isfinite, advice.interval))
+    if args.json:
+        document = {
+            "trials": [_record(optimizer, trial) for trial in trials],
+            "best": best and _record(optimizer, best),
+            "recommended": advice
+            and {
+                "id": advice.id,
+                "x": _named(optimizer, advice.x),
+                "estimate": advice.value,
+                "interval": advice.interval if bounded else None,
+            },
+        }
+        print(json.dumps(document))
+        return
+    print(f"{_settings(optimizer)}\n\n{counted(len(trials), 'trial')}, {len(optimizer.pending)} pending")
+    if trials:
+        rows = [[str(trial.id), *_where(optimizer, trial.x), _outcome(trial)] for trial in trials]
+        print(aligned([["trial", *_named(optimizer, optimizer.space), "reading"], *rows]))
+    if best and advice:
+        interval = " (90% interval {:.6g} to {:.6g})".format(*advice.interval) if bounded else ""
+        print(f"\nBest reading  {_line(optimizer, best)}")
+        print(f"Recommended   {_line(optimizer, _trial(optimizer, advice.id), f'about {advice.value:.6g}{interval}')}")

@@ -1,0 +1,39 @@
+"""`fastmegp export`."""
+
+from argparse import Namespace
+
+from sklearn.base import is_classifier
+
+from .._files import write_text
+from .output import check_outputs, listing, note
+from .record import load
+
+_BY_EXTENSION = {".py": "python", ".c": "c", ".h": "c", ".sql": "sql", ".tex": "latex"}
+_FORMULA_ONLY = ("spreadsheet", "latex", "text")
+
+
+def run(args: Namespace) -> None:
+    """Write the whole model, or a formula, in another language."""
+    language = args.to or _BY_EXTENSION.get(args.output.suffix.lower() if args.output else "")
+    if language is None:
+        raise ValueError(f"name a language with --to, or an --output that ends in {', '.join(_BY_EXTENSION)}")
+    check_outputs([args.output], [args.model], args.force)
+    model, record = load(args.model)
+    if args.terms is None and language not in _FORMULA_ONLY:
+        source = model.export(language)
+    elif is_classifier(model):
+        raise ValueError("a classifier has no formula; export it without --terms, to python, c or sql")
+    else:
+        formula = model.formula(max_terms=args.terms or 5)
+        spell = {"latex": formula.latex, "text": formula.__str__}.get(language)
+        source = spell() if spell else formula.export(language)
+    names = [entry.name for entry in model.model_.inputs]
+    if language == "spreadsheet":
+        note(f"From A2 rightwards, the formula expects: {listing(names, 50)}")
+    if shares := [name for name, unit in record.units.items() if unit == "%"]:
+        note(f"These were read from per cent, so 12% is 0.12: {listing(shares)}")
+    if args.output is None:
+        print(source.rstrip("\n"))
+    else:
+        write_text(args.output, source.rstrip("\n") + "\n")
+        note(f"Wrote {args.output}")

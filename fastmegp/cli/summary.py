@@ -1,0 +1,102 @@
+"""A model in words and tables: the same content goes to the terminal and to the report."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from ..model.columns import Input
+from .output import aligned, counted, listing, printable
+from .record import Record
+
+_TERMINAL_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading over a formula, a table whose first row is its header, and a remark; any may be absent."""
+
+    title: str
+    table: list[list[str]] = field(default_factory=list)
+    formula: str = ""
+    remark: str = ""
+
+
+def headline(model: Any, record: Record) -> str:
+    """Say what the model predicts, and from what."""
+    kind = "Classification" if is_classifier(model) else "Regression"
+    target = f" of {record.target}" if record.target else ""
+    rows = f" on {counted(record.rows, 'row')}" if record.rows else ""
+    return f"{kind}{target} from {counted(len(model.model_.inputs), 'input')}{rows}"
+
+
+def sections(model: Any, record: Record, terms: int) -> list[Section]:
+    """Describe the columns, the scores and, for a regressor, the formulas."""
+    if is_classifier(model):
+        return [_columns(model, record), _scores(model, record, None)]
+    formula = model.formula(max_terms=terms)
+    front = [[str(f.n_terms), str(f.size), _score(f.cv_score)] for f in model.formulas()]
+    return [
+        _columns(model, record),
+        _scores(model, record, formula),
+        Section("Formula", formula=f"{record.target or 'y'} = {formula}"),
+        Section("Size against accuracy", [["terms", "size", "R²"], *front], remark="--terms N chooses among these."),
+    ]
+
+
+def as_text(title: str, parts: list[Section]) -> str:
+    """Lay a summary out for the terminal."""
+    blocks = [printable(title)]
+    for part in parts:
+        lines, table = [part.title], part.table
+        if len(table) > _TERMINAL_ROWS + 2:  # The first columns matter most, and the last were left out.
+            half = _TERMINAL_ROWS // 2
+            gap = [f"({len(table) - 2 * half - 1:,} more)"] + [""] * (len(table[0]) - 1)
+            table = [*table[: half + 1], gap, *table[-half:]]
+        lines += [aligned(table)] if table else []
+        lines += [f"  {printable(text)}" for text in (part.formula, part.remark) if text]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
+
+
+def _score(value: float) -> str:
+    return "not measured" if math.isnan(value) else f"{value:z.{5 if 0.9995 <= value < 1 else 3}f}"
+
+
+def _number(unit: str) -> str:
+    return "number" + (", per cent as a fraction" if unit == "%" else f", in {unit}" if unit else "")
+
+
+def _understood(entry: Input, record: Record) -> str:
+    kind = _number(record.units.get(entry.name, ""))
+    if entry.levels is not None:
+        kind = f"category of {len(entry.levels):,}: {listing(entry.levels, 4, 18)}"
+    gaps = record.gaps.get(entry.name)
+    return kind + (f"; {counted(gaps, 'gap')}" if gaps else "")
+
+
+def _columns(model: Any, record: Record) -> Section:
+    rows = [["column", "importance", "read as"]]
+    if is_classifier(model):
+        labels = [str(label) for label in model.classes_]
+        rows.append([record.target or "y", "target", f"{len(labels)} classes: {listing(labels, 6)}"])
+    else:
+        rows.append([record.target or "y", "target", _number(record.units.get(record.target, ""))])
+    ranked = sorted(zip(model.feature_importances_, model.model_.inputs, strict=True), key=lambda pair: -pair[0])
+    rows += [[entry.name, f"{share:6.1%}", _understood(entry, record)] for share, entry in ranked]
+    return Section("Columns", rows + [[name, "left out", why] for name, why in record.left_out.items()])
+
+
+def _scores(model: Any, record: Record, formula: Any) -> Section:
+    rows = [["model", "accuracy" if formula is None else "R²"], ["fastmegp", _score(model.cv_score_)]]
+    remarks = []
+    if formula is not None:
+        rows.append([f"formula of {counted(formula.n_terms, 'term')}", _score(formula.cv_score)])
+        if model.cv_score_ < 0.05:
+            remarks.append("The inputs say little about the target: a constant would score 0.")
+    if record.rows:
+        rows.append(["linear baseline", _score(record.baseline)])
+    if model.stop_reason_ == "max_time":
+        remarks.append("The search was stopped by its time limit.")
+    return Section("Cross-validated score", rows, remark=" ".join(remarks))

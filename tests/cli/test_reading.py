@@ -1,0 +1,288 @@
+"""Tables as people save them give the clean table's values, or a message with the flag that settles it."""
+
+import csv
+import gzip
+import io
+import shlex
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastmegp.cli import arguments, cells, dataset, names, sheet
+
+T = [20.5, -3.25, 61.0, 47.125, 33.0, 78.5]
+P = [1200.0, 980.0, 15300.0, 2750.0, 999.0, 4100.0]
+SOLVENT = ["water", "éther", "water", "éther", "water", "éther"]
+YIELD = [1.5, 2.25, 3.75, 0.5, 9.0, 4.125]
+ROWS = [["T", "P", "solvent", "yield"], *zip(T, map(int, P), SOLVENT, YIELD, strict=True)]
+
+
+def table(rows=ROWS, **dialect):
+    buffer = io.StringIO()
+    csv.writer(buffer, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return buffer.getvalue()
+
+
+CLEAN = table()
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = table(delimiter=";").replace(".", ",")
+
+
+def read(content, flags="", name="data.csv"):
+    if content is not None:
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return dataset.read(arguments.parse(["fit", name, "--target", "yield", *shlex.split(flags)]))
+
+
+def column(values, flags="", name="x", delimiter=","):
+    """Read a table with one column under test."""
+    rows = [(value, 7 * i % 5, 100 + 3 * i) for i, value in enumerate(values)]
+    return read(table([(name, "other", "yield"), *rows], delimiter=delimiter), f"--task regression {flags}")
+
+
+def assert_clean(data):
+    assert [name.lower() for name in data.X] == ["t", "p", "solvent"]
+    assert [values.tolist() for _, values in data.X.items()] == [T, P, SOLVENT]
+    assert data.y.tolist() == YIELD and not data.classify
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": table(delimiter="\t"),
+    "bars": table(delimiter="|"),
+    "semicolons": table(delimiter=";"),
+    "decimal commas": GERMAN,
+    "decimal commas and thousands": GERMAN.replace("15300", "15.300").replace("1200", "1.200"),
+    "quoted thousands": CLEAN.replace("15300", '"15,300"'),
+    "all quoted": table(quoting=csv.QUOTE_ALL),
+    "byte-order mark": "\ufeff" + table(quoting=csv.QUOTE_ALL, lineterminator="\r\n"),
+    "carriage returns": table(lineterminator="\r"),
+    "blank rows": "\n,,,\n" + CLEAN.replace("\n", "\n\n,,,\n"),
+    "spaces and case": " t , P\u00a0, Solvent,YIELD \n" + BODY.replace(",", " , "),
+    "title": "Trial 7, week 2; yield\n\n" + CLEAN,
+    "padded title": "yield;;;\nOperator;Ann;;\n" + GERMAN,
+    "Excel's hint": "sep=;\n" + GERMAN,
+    "units": f"{HEADER}\n°C,kPa,,%\n{BODY}",
+    "trailing delimiters": CLEAN.replace("\n", ",,\n"),
+    "total": CLEAN + "Total,25329,,21.125\n",
+    "average and footnote": CLEAN + "Mean,4221.5,,3.52\n\nSource: lab book,,,\n",
+    "header again": CLEAN.replace("61.0", f"{HEADER}\n# second day\n61.0"),
+    "index": table([["", *ROWS[0]], *([i, *row] for i, row in enumerate(ROWS[1:]))]),
+    "typeset": CLEAN.replace("-3.25", "−3.25").replace("20.5", "２０.５").replace("15300", "15\u202f300"),
+    "rows without a target": CLEAN + "1,2,water,\n1,2,water,n/a\n",
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_same_as_clean(name):
+    assert_clean(read(SAME[name]))
+
+
+def test_gzip():
+    assert_clean(read(gzip.compress(table(delimiter="\t").encode()), name="data.tsv.gz"))
+    with pytest.raises(ValueError, match="not a whole gzip"):
+        read(gzip.compress(CLEAN.encode())[:-12], name="data.csv.gz")
+
+
+def test_rows_passed_over_are_named():
+    notes = read(f"{HEADER}\n°C,kPa,,%\n{BODY}1,2,water,\nTotal,1,,2\n").notes
+    assert [note.split(":")[0] for note in notes] == [
+        "Row 2 is a row of units, not data",
+        "Row 10 is a summary, not data",
+        "Dropped 1 row without a target",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "flags"),
+    [
+        (CLEAN.encode("cp1252"), "not utf-8", "--encoding cp1252"),
+        (CLEAN.encode("utf-16"), "not utf-8", "--encoding utf-16"),
+        (table(delimiter=":"), "no column 'yield'", "--delimiter :"),
+        (CLEAN.replace("61.0", "1,5,2,water,3\n61.0"), "row 4.* 5 cells", "--skip-rows 4"),
+        (CLEAN + "1,2\n", "row 8.* 2 cells", "--pad"),
+        (CLEAN + "1,2,water,lost\n", "'lost' in row 8", "--missing lost"),
+        (f"{HEADER}\n,kPa,,\n{BODY}", "'kPa' in row 2", "--skip-rows 2"),
+        (CLEAN.replace("2.25\n61.0,15300,water", "2.25\n61.0,15300,Water"), "'Water'", "--ignore-case"),
+    ],
+)
+def test_doubt_names_the_flag_that_settles_it(content, cause, flags):
+    with pytest.raises(ValueError, match=f"{cause}.*{flags.split()[0]}"):
+        read(content)
+    assert_clean(read(content, flags))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (HEADER, "no rows of data"),
+        (BODY, "no column 'yield'"),
+        (CLEAN.replace("yield", "yeild"), "did you mean 'yeild'"),
+        (CLEAN.replace("P,", "T,"), "2 columns named 'T'"),
+        (CLEAN.replace(",water,3.75", ',"water,3.75'), "line 4.*quotation mark"),
+        (CLEAN.replace(",water,3.75", ',",3.75').replace(",éther,0.5", ',",0.5'), "line 4.*quotation mark"),
+        (CLEAN.replace("61.0", "inf"), "'T'.*'inf' in row 4"),
+        (CLEAN.replace("61.0", "1e999"), "'T'.*row 4 is beyond"),
+        (CLEAN.replace("61.0", '"61,5"'), "differ in decimal mark"),
+        (table(ROWS[:4]), "3 rows with a target"),
+        ("yield\n1.5\n2\n3\n4\n5\n", "no column to predict"),
+        (b"PK\x03\x04 cut short", "not a readable xlsx"),
+    ],
+)
+def test_refusals(content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(content)
+
+
+def test_size_limit_counts_unpacked_bytes(monkeypatch):
+    monkeypatch.setattr(sheet, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="limit"):
+        read(gzip.compress((CLEAN + BODY * 50).encode()), name="data.csv.gz")
+
+
+def test_a_cell_may_hold_lines_and_delimiters():
+    assert column(["a, b, c\nd, e, f", "g"] * 3).X["x"].tolist() == ["a, b, c d, e, f", "g"] * 3
+
+
+@pytest.mark.parametrize(("mark", "delimiter"), [(",", ","), (",", ";"), (".", ";"), (",", "\t")])
+def test_thousands_or_decimals_is_never_guessed(mark, delimiter):
+    values = [f"{i}{mark}250" for i in range(1, 7)]
+    with pytest.raises(ValueError, match="row 2 is .* with --decimal point and .* with --decimal comma"):
+        column(values, delimiter=delimiter)
+    for decimal, sign in (("point", "."), ("comma", ",")):
+        assert column(values, f"--decimal {decimal}", delimiter=delimiter).X["x"][0] == (1.25 if sign == mark else 1250)
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("1.234", (1.234, 1234, "")),
+        ("0.234", (0.234, None, "")),
+        ("1.234e3", (1234, None, "")),
+        ("1,5E-3", (None, 0.0015, "")),
+        ("1,23,456.5", (123456.5, None, "")),
+        ("1'234.5", (1234.5, None, "")),
+        ("-$1,200.50", (-1200.5, None, "$")),
+        ("1.200,50 €", (None, 1200.5, "€")),
+        ("(7.50)", (-7.5, None, "")),
+        ("7.50-", (-7.5, None, "")),
+        ("12.3%", (0.123, None, "%")),
+        ("3 kg", (3, 3, "kg")),
+        *((text, None) for text in ["1.2.3", "01.02.2024", "1_000", "<5", "1-2", "10²", "1 2", "--1", "e5", "3-"]),
+    ],
+)
+def test_numbers_as_written(cell, expected):
+    assert cells.quantity(cell) == expected
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False))
+def test_every_float_survives_either_decimal_mark(value):
+    assert cells.quantity(repr(value)).point == value
+    assert cells.quantity(repr(value).replace(".", ",")).comma == value
+
+
+def test_gaps():
+    values = column(["1.5", "", "N/A", "-", "#DIV/0!", "-999.0", "2"], "--missing -999").X["x"]
+    np.testing.assert_array_equal(values, [1.5, *[np.nan] * 5, 2])
+    assert column(["None", "mild", "n/a"] * 3).X["x"].cat.categories.tolist() == ["None", "mild"]
+
+
+@pytest.mark.parametrize("values", [[1, 2, "two", 4, 5, 6], [1.5, 2.5, *["ND"] * 8], ["1 kg", 2, 3, 4, 5, 6]])
+def test_stray_words_never_make_a_category_unasked(values):
+    with pytest.raises(ValueError, match="column 'x'.*--categorical x"):
+        column(values)
+    assert column(values, "--categorical x").X["x"].dtype == "category"
+
+
+def test_whole_number_labels_are_spelt_as_the_library_spells_them():
+    labels = column(["1.0", "1", "2,0", "1.10", "01", "2"], "--categorical x").X["x"]
+    assert labels.tolist() == ["1", "1", "2", "1.10", "01", "2"]
+
+
+def test_labels_that_start_with_digits():
+    assert column(["1st", "2nd", "3rd"] * 3).X["x"].dtype == "category"
+    assert column(["good", "good", "poor", "poor", "good", "Average"]).X["x"][5] == "Average"
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["2024-03-0{}", "0{}/02/2024", "{}.2.24", "{} Jan 2024", "March {}, 2024", "2024-01-0{}T10:00:00Z", "1{}:30"],
+)
+def test_dates_are_left_out_even_when_they_repeat(form):
+    data = column([form.format(1 + i % 2) for i in range(8)])
+    assert list(data.X) == ["other"] and data.left_out["x"].startswith("dates")
+
+
+def test_dates_that_lost_their_format():
+    assert column(range(45000, 45008), name="Start date").left_out["Start date"].startswith("dates")
+    assert "sales to date" in column(range(45000, 45008), name="sales to date").X
+
+
+def test_columns_that_say_nothing_are_left_out():
+    assert column(["n/a", ""] * 3).left_out == {"x": "empty"}
+    assert column(["lab 2"] * 6).left_out == {"x": "the same in every row"}
+
+
+def test_identifiers():
+    assert column([f"S{i}" for i in range(8)]).left_out["x"].startswith("identifiers")
+    for name in ("id", "PassengerId", "sample_ID", "rownames"):
+        assert column(range(500, 508), name=name).left_out[name].startswith("identifiers")
+    assert "--groups subject_id" in column([*range(12)] * 2, name="subject_id").left_out["subject_id"]
+    assert column([1, 2] * 4, name="site_id").X["site_id"].dtype == "category"
+    assert column(range(500, 508), name="acid").X["acid"].dtype == float
+    assert column(range(1, 13), name="day").X["day"].dtype == float
+    with pytest.raises(ValueError, match="counts the rows.*--drop x.*--numeric x"):
+        column(range(1, 13))
+    assert column(range(1, 13), "--numeric x").X["x"].tolist() == list(range(1, 13))
+
+
+def test_the_task_follows_the_target():
+    def target(values, flags=""):
+        return read(table([("x", "yield"), *((i / 2, value) for i, value in enumerate(values * 4))]), flags)
+
+    assert target(["ok", "worn"]).classify
+    assert target(["0", "1.0", "1"]).y[:3].tolist() == ["0", "1", "1"]
+    assert not target([0.5, 1, 2]).classify
+    with pytest.raises(ValueError, match="only the values 0, 1, 2.*--task"):
+        target([0, 1, 2])
+    assert target([0, 1, 2], "--task classification").classify and not target([0, 1, 2], "--task regression").classify
+
+
+def test_weights_and_groups():
+    data = read(CLEAN, "--weights p --groups solvent")
+    assert list(data.X) == ["T"] and data.weights.tolist() == P and data.groups.tolist() == SOLVENT
+    with pytest.raises(ValueError, match="row 3 needs a weight"):
+        read(CLEAN, "--weights T")
+    with pytest.raises(ValueError, match="both --target and --drop"):
+        read(CLEAN, "--drop yield")
+
+
+def test_workbook():
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the trial"])
+    page = book.create_sheet("runs")
+    for row in [["Trial 7"], [], ["when", *ROWS[0]], *([datetime(2024, 1, 1), *row] for row in ROWS[1:])]:
+        page.append(row)
+    page["B4"] = "20,5"  # Text with a decimal comma does not make 47.125 into thousands.
+    book.save("data.xlsx")
+    assert_clean(read(None, name="data.xlsx"))
+    book.copy_worksheet(page)
+    book.save("data.xlsx")
+    with pytest.raises(ValueError, match="runs, runs Copy.*--sheet"):
+        read(None, name="data.xlsx")
+    assert_clean(read(None, "--sheet runs", name="data.xlsx"))
+
+
+def test_names_match_loosely_only_where_there_is_no_doubt():
+    assert names.match(["flow rate", "T (°C)"], ["t （°c）", "Flow_Rate"]) == {
+        "flow rate": "Flow_Rate",
+        "T (°C)": "t （°c）",
+    }
+    assert names.match(["T", "t"], ["t"]) == {"t": "t"}
+    assert names.match(["a b", "a_b"], ["A B"]) == {}
