@@ -5,6 +5,7 @@ import numpy as np
 # A run's held-out loss exceeds its training loss because of noise that averaging the folds partly
 # removes. This share of the gap is forgiven.
 _CREDIT = 0.2
+_DOUBT = 2.0  # the prior odds that the mean, the last candidate, is better than all the others
 _LEAST_SHARE = 0.15  # of the largest weight; smaller ones only make the model larger
 
 
@@ -21,15 +22,19 @@ def shares(products: np.ndarray, fitted: np.ndarray, rows: int) -> np.ndarray:
     credit = _CREDIT * np.maximum(losses - fitted, 0) / best
     temperature = 1 / np.sqrt(rows)
     own = np.diagonal(relative, axis1=1, axis2=2)
-    logits = (credit - own) / temperature
+    prior = np.log([*np.ones(len(fitted) - 1), _DOUBT * len(fitted)])
+    logits = prior + (credit - own) / temperature
     for step in range(24):
         weights = np.exp(logits - logits.max(axis=1, keepdims=True))
         weights /= weights.sum(axis=1, keepdims=True)
         # Half the blend's loss and half its members': the folds' average removes some noise anyway.
         slope = np.matmul(relative, weights[:, :, None])[:, :, 0] + own / 2 - 1.5 * credit
-        logits += (-slope / temperature - logits) / (step + 3)
-    weights[weights < _LEAST_SHARE * weights.max(axis=1, keepdims=True)] = 0
-    return weights / weights.sum(axis=1, keepdims=True)
+        logits += (prior - slope / temperature - logits) / (step + 3)
+    models = weights[:, :-1]
+    before = models.sum(axis=1, keepdims=True)
+    models[models < _LEAST_SHARE * models.max(axis=1, keepdims=True)] = 0
+    models *= before / (models.sum(axis=1, keepdims=True) + 1e-300)
+    return weights
 
 
 def blend(
@@ -37,13 +42,15 @@ def blend(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the candidates' shares, and out-of-fold predictions with shares chosen on the other folds.
 
-    `predictions` is (candidates, rows, targets).
+    `predictions` is (candidates, rows, targets). The shares may sum to less than 1: the rest goes to the mean.
     """
-    errors = (predictions - targets) * np.sqrt(weights)[:, None]
     rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
+    means = np.array([np.average(targets, axis=0, weights=weights * (folds != fold)) for fold in range(len(rows))])
+    predictions, fitted = np.concatenate([predictions, [means[folds]]]), np.append(fitted, np.inf)
+    errors = (predictions - targets) * np.sqrt(weights)[:, None]
     flat = [errors[:, part].reshape(len(errors), -1) for part in rows]
     products = np.array([part @ part.T for part in flat])
     others = 1 - np.eye(len(rows) + 1, len(rows))  # The last case leaves no fold out.
     totals = others @ np.bincount(folds, weights)
     chosen = shares(np.tensordot(others / totals[:, None], products, 1), fitted, len(targets))
-    return chosen[-1], np.einsum("rc,crt->rt", chosen[folds], predictions)
+    return chosen[-1, :-1], np.einsum("rc,crt->rt", chosen[folds], predictions)
