@@ -72,6 +72,7 @@ def test_front_of_a_loaded_model(model, ax, tmp_path):
     model.save(tmp_path / "model.json")
     plot.front(load(tmp_path / "model.json"), ax=ax)
     assert drawn(ax, "formulas").get_xydata().tolist() == [[f.size, f.cv_score] for f in model.formulas()]
+    assert (np.diff(ax.lines[0].get_xydata(), axis=0) >= 0).all()
     assert drawn(ax, "whole model").get_ydata()[0] == model.cv_score_
 
 

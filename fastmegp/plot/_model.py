@@ -167,7 +167,10 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError("front needs cross-validated scores: fit with n_folds of 2 or more")
     ax = axes(ax, "Size against accuracy", "size of the formula", "cross-validated R²")
     sizes, scores = [formula.size for formula in formulas], [formula.cv_score for formula in formulas]
-    ax.plot(sizes, scores, "o-", color=BLUE, markersize=5, linewidth=1, label="formulas, with their number of terms")
+    # A formula of more terms can be the smaller one, so the line joins only those that no smaller one beats.
+    points = np.array(sorted(zip(sizes, scores, strict=True), key=lambda point: (point[0], -point[1])))
+    ax.plot(*points[points[:, 1] == np.maximum.accumulate(points[:, 1])].T, color=BLUE, linewidth=1)
+    ax.plot(sizes, scores, "o", color=BLUE, markersize=5, label="formulas, with their number of terms")
     for i, formula in enumerate(formulas):  # Neighbours may be of one size, so their labels take turns.
         place, offset = (formula.size, formula.cv_score), (5, -12) if i % 2 else (-5, 6)
         ax.annotate(str(formula.n_terms), place, offset, textcoords="offset points", ha="center", fontsize="small")
