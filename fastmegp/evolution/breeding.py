@@ -20,14 +20,14 @@ from .state import BIRTH, HEAD, PARENT, TERM_COST, People, Pool, Scratch, Table
 
 
 @kernel(inner=True)
-def _inherit(heads: Heads, parent: int, head: int) -> None:
+def _inherit(heads: Heads, parent: int, head: int, with_habits: bool) -> None:
     """Copy all of a head but its rows, which are read from the parent until the first change."""
     heads.count[head], heads.loss[head], heads.size[head] = heads.count[parent], heads.loss[parent], heads.size[parent]
     append(heads.members[head], 0, heads.members[parent], 0, heads.count[parent])
     for j in range(heads.inverse.shape[1]):
         for i in range(0, heads.inverse.shape[2], SHORT_LANES):
             store(heads.inverse, (head, j, i), load_short(heads.inverse, (parent, j, i)))
-    for kind in range(3):
+    for kind in range(3 if with_habits else 0):
         for i in range(0, HABITS, SHORT_LANES):
             store(heads.habits, (head, kind, i), load_short(heads.habits, (parent, kind, i)))
 
@@ -63,7 +63,9 @@ def breed(
     crossing = np.int64(uniform(rng) < control.crossover)
     changes = len(members) if founding else crossing + np.int64(uniform(rng) < control.mutation)
     people.scores[seat, 0] = people.scores[seat, 1] = np.inf
-    _inherit(heads, parent, head)
+    if not (changes or greedy):
+        return
+    _inherit(heads, parent, head, greedy)
     current = parent  # whose rows are up to date
     made = 0
     for change in range(control.steps if greedy else changes):
@@ -112,7 +114,8 @@ def breed(
         members[slot] = new
         heads.count[head] = max(count, slot + 1)
         heads.size[head] += growth
-        ridge.replace_inverse(slot, heads.count[head], inverse, small, matches)
+        if greedy or change + 1 < changes or people.links[seat, HEAD] >= 0:  # else nobody will read it
+            ridge.replace_inverse(slot, heads.count[head], inverse, small, matches)
         current = head
         made += 1
 

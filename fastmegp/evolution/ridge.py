@@ -40,14 +40,26 @@ class Heads(NamedTuple):
 
 
 @kernel(inline=True)
+def _two_dots(a: np.ndarray, b: np.ndarray, z: np.ndarray, n: int) -> tuple[float, float]:
+    """Return a.z and b.z. Loads limit a dot product, and the pair shares those of z."""
+    first = second = 0.0
+    start = 0
+    while start < n:
+        stop = min(start + _SPAN, n)
+        ones = twos = fill(z, 0.0)
+        while start < stop:
+            shared = load(z, start)
+            ones += load(a, start) * shared
+            twos += load(b, start) * shared
+            start += LANES
+        first += total(ones)
+        second += total(twos)
+    return first, second
+
+
+@kernel(inline=True)
 def dot(a: np.ndarray, b: np.ndarray, n: int) -> float:
-    result = 0.0
-    for start in range(0, n, _SPAN):
-        lanes = fill(a, 0.0)
-        for i in range(start, min(start + _SPAN, n), LANES):
-            lanes += load(a, i) * load(b, i)
-        result += total(lanes)
-    return result
+    return _two_dots(a, a, b, n)[0]
 
 
 @kernel(inline=True)
@@ -106,16 +118,17 @@ def project(
     matches: np.ndarray,
 ) -> float:
     """Fill in Zz, c and `matches`, which is z.r for each target; return what Z leaves of z.z."""
-    for j in range(count):
-        small[PRODUCTS, j] = dot(outputs[members[j]], z, n)
-    for t in range(len(matches)):
+    for j in range(0, count, 2):
+        twin = min(j + 1, count - 1)
+        small[PRODUCTS, j], small[PRODUCTS, twin] = _two_dots(outputs[members[j]], outputs[members[twin]], z, n)
+    left, matches[0] = _two_dots(z, rows[0], z, n)
+    for t in range(1, len(matches)):
         matches[t] = dot(rows[t], z, n)
     for i in range(0, min(count + 1, len(members)), SHORT_LANES):
         lanes = fill(load_short(small, (SOLVED, i)), 0.0)
         for j in range(count):
             lanes += load_short(inverse, (j, i)) * small[PRODUCTS, j]
         store(small, (SOLVED, i), lanes)
-    left = dot(z, z, n)
     for j in range(count):
         left -= small[PRODUCTS, j] * small[SOLVED, j]
     return left

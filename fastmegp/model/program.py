@@ -17,7 +17,6 @@ _TERM = 255  # the opcode that clamps a register and hands it to the output
 _KINDS = (Scaled, Ranked, Lookup, Missing)
 _SCALED, _RANKED, _LOOKUP, _MISSING = range(4)
 _WORK_PER_THREAD = 500_000  # instructions times rows; less is not worth waking a thread for
-_ARITY = ARITY.tolist()
 
 
 class Program:
@@ -26,36 +25,12 @@ class Program:
     def __init__(
         self, inputs: Sequence[Input], columns: Sequence[Column], trees: Sequence[np.ndarray], bounds: np.ndarray
     ) -> None:
-        # Number each distinct (node, left value, right value); a term is (_TERM, its value, its value).
-        steps: list[tuple[int, int, int]] = []
-        numbers: dict[tuple[int, int, int], int] = {}
-        for term, tree in enumerate(trees):
-            stack: list[int] = []
-            for node in tree.tolist():
-                arity = _ARITY[node & 0xFF]
-                right = stack.pop() if arity else -1
-                step = (node, stack.pop() if arity == 2 else right, right)
-                stack.append(numbers.setdefault(step, len(steps)))
-                if stack[-1] == len(steps):
-                    steps.append(step)
-            steps.append((_TERM | term << 8, stack[0], stack[0]))
-
-        last_use = {value: i for i, (_, left, right) in enumerate(steps) for value in (left, right)}
-        places = [0] * (len(steps) + 1)  # The last entry serves the operand -1.
-        free: list[int] = []
-        code, self._size = [], _BLOCK
-        for i, (node, left, right) in enumerate(steps):
-            if left >= 0 and last_use[left] == i:
-                free.append(places[left])
-            if right != left and last_use[right] == i:
-                free.append(places[right])
-            if node & 0xFF != _TERM:
-                if not free:
-                    free.append(self._size)
-                    self._size += _BLOCK
-                places[i] = free.pop()
-            code.append((node, places[i], places[left], places[right]))
-        self._code = np.array(code, np.int64).reshape(-1, 4)
+        nodes = np.concatenate([np.empty(0, np.int64), *trees])
+        code = np.empty((len(nodes) + len(trees), 4), np.int64)
+        slots = np.full(4 << len(nodes).bit_length(), -1, np.int64)
+        lengths = np.array([len(tree) for tree in trees], np.int64)
+        steps, self._size = _assemble(nodes, lengths, slots, np.empty((2, len(code)), np.int64), code)
+        self._code = code[:steps].copy()
         self._bounds = np.array(bounds, np.float64, order="C").reshape(-1, 2)
 
         recipes, data = [], list[float]()
@@ -94,6 +69,60 @@ class Program:
         program = self._code, self._recipes, self._data, self._bounds
         _execute(workers, flat, rows, *steps, *program, weights, arenas, out)
         return out[:, :rows]
+
+
+@kernel
+def _assemble(
+    nodes: np.ndarray, lengths: np.ndarray, slots: np.ndarray, scratch: np.ndarray, code: np.ndarray
+) -> tuple[int, int]:
+    """Fill `code` with rows of (node, result, left, right) arena offsets; return their count and the arena's size.
+
+    `slots` is an empty hash table, by which a step that is already in the program is found.
+    """
+    stack, last_use = scratch[0], scratch[1]
+    steps = start = 0
+    for term in range(len(lengths)):
+        top = 0
+        for i in range(start, start + lengths[term] + 1):
+            node = nodes[i] if i < start + lengths[term] else _TERM | term << 8
+            arity = 1 if opcode(node) == _TERM else ARITY[opcode(node)]
+            top -= arity
+            left, right = (stack[top], stack[top + arity - 1]) if arity else (-1, -1)
+            slot = (node ^ node >> 29) * 0x9E3779B1 + left * 0x85EBCA77 + right * 0xC2B2AE3D
+            slot = (slot ^ slot >> 23) % len(slots)
+            step = slots[slot]
+            while step >= 0 and not (code[step, 0] == node and code[step, 2] == left and code[step, 3] == right):
+                slot = (slot + 1) % len(slots)
+                step = slots[slot]
+            if step < 0:
+                step = slots[slot] = steps
+                code[step, 0], code[step, 2], code[step, 3] = node, left, right
+                if arity:
+                    last_use[left] = last_use[right] = step
+                steps += 1
+            stack[top] = step
+            top += 1
+        start += lengths[term]
+
+    # Operands so far name steps. Give each value a block of the arena, free again after its last use.
+    size, free = _BLOCK, 0
+    for step in range(steps):
+        left, right = code[step, 2], code[step, 3]
+        for side in range(2):
+            operand = right if side else left
+            code[step, 2 + side] = code[operand, 1] if operand >= 0 else 0
+            if operand >= 0 and last_use[operand] == step and not (side and left == right):
+                stack[free] = code[operand, 1]
+                free += 1
+        if opcode(code[step, 0]) == _TERM:
+            code[step, 1] = 0
+        elif free:
+            free -= 1
+            code[step, 1] = stack[free]
+        else:
+            code[step, 1] = size
+            size += _BLOCK
+    return steps, size
 
 
 @kernel(inner=True, strict=True)
