@@ -17,6 +17,9 @@ from threadpoolctl import ThreadpoolController
 # Never `nnan` or `ninf`: they would fold away the finiteness checks by which bad trees lose.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
+_config: Any = numba.config
+CHECKING_BOUNDS = bool(_config.BOUNDSCHECK)
+
 _pool_lock = threading.Lock()  # The workqueue layer aborts when two threads enter it at once.
 _forked = False  # GNU OpenMP kills a forked child that enters its parent's pool.
 _blas_lock = threading.Lock()
@@ -36,7 +39,7 @@ if hasattr(os, "register_at_fork"):
 @cache
 def _source_digest(package: str) -> str:
     # Numba checks only a kernel's own file, so a changed callee or constant would leave callers stale.
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode() + Path(__file__).read_bytes())
+    digest = hashlib.sha256(str(CHECKING_BOUNDS).encode() + Path(__file__).read_bytes())
     for folder in [package] if package == "optimize" else ["trees", package]:
         for path in sorted((Path(__file__).parent / folder).glob("*.py")):
             source = path.read_bytes()
@@ -121,7 +124,7 @@ def thread_count(n_jobs: int | None) -> int:
 def _cores() -> int:
     from joblib import cpu_count  # Unlike Numba's default, it respects container quotas.
 
-    return min(cpu_count(), numba.config.NUMBA_NUM_THREADS)
+    return min(cpu_count(), _config.NUMBA_NUM_THREADS)
 
 
 @cache

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -62,10 +62,10 @@ def fit(
     sample = rng.permutation(len(table))[:limit]
     folds = _folds(sample, groups, strata, options.n_folds if options.n_folds > 1 else _EFFECT_FOLDS, rng)
     n_folds = min(options.n_folds, int(folds[sample].max()) + 1)
-    styles = plan.styles(options.variation, len(sample), len(inputs), targets.shape[1], options.settings)
-    if options.descriptor != "kpca-cosine" or options.reference_alpha is None:
-        describe = Descriptor(options.descriptor, options.reference_alpha, options.seed)
-        styles = [replace(style, settings=replace(style.settings, describe=describe)) for style in styles]
+    given = options.settings | {"mirrored": options.reference_alpha is not None}
+    if options.descriptor != "kpca-cosine":
+        given["describe"] = Descriptor(options.descriptor, options.reference_alpha, options.seed)
+    styles = plan.styles(options.variation, len(sample), len(inputs), targets.shape[1], given)
     searched = table[sample]
     derived = features.derive(searched, inputs, {view for style in styles for view in style.views})
     check_memory(styles, len(sample), len(derived.columns), targets.shape[1], n_folds)
@@ -148,7 +148,7 @@ def _folds(
         folds[sample[np.argsort(strata[sample], kind="stable")]] = rounds.ravel()[: len(sample)]
         return folds
     sizes = np.bincount(groups[sample], minlength=groups.max() + 1)
-    count = min(count, np.count_nonzero(sizes))
+    count = min(count, int(np.count_nonzero(sizes)))
     order = rng.permutation(len(sizes))
     fold_of, totals = np.arange(len(sizes)) % count, np.zeros(count)
     for group in order[np.argsort(-sizes[order], kind="stable")][: np.count_nonzero(sizes)]:

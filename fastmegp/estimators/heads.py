@@ -44,7 +44,8 @@ def refit(
 ) -> Terms:
     """Refit each elite of one run's archives, and add them up, each archive with its share."""
     numbers: dict[bytes, int] = {}
-    trees, limits, wanted, members, shares = [], [], [], [], []
+    trees: list[np.ndarray] = []
+    limits, wanted, members, shares = [], [], [], []
     for share, archive in chosen:
         index = []
         for tree, bounds, deviation in zip(archive.trees, archive.bounds.tolist(), archive.deviations, strict=True):
@@ -104,7 +105,7 @@ def merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Colu
     bounds, means, deviations, weights = (
         np.concatenate([getattr(part, name) for part in parts]) for name in ("bounds", "means", "deviations", "weights")
     )
-    first: dict[tuple[bytes, float, float], int] = {}
+    first: dict[tuple, int] = {}
     same = [
         first.setdefault((tree.tobytes(), *pair), i)
         for i, (tree, pair) in enumerate(zip(trees, bounds.tolist(), strict=True))

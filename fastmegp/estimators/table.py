@@ -32,7 +32,7 @@ def read(estimator: Any, X: Any, inputs: Sequence[Input] | None = None) -> tuple
         if categories:
             raise ValueError(f"X must be a data frame, because column {categories[0]!r} is a category")
         if np.ma.isMaskedArray(X):
-            X = X.astype(np.float64).filled(np.nan)
+            X = np.ma.filled(X.astype(np.float64), np.nan)
         table = validate_data(estimator, X, reset=fitting, dtype=np.float64, ensure_all_finite=False)
         _check_width(table.shape[1])
         inputs = inputs or [Input(f"x{i}") for i in range(table.shape[1])]

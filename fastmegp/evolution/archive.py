@@ -21,7 +21,7 @@ def reserve(control: Any, pool: Pool, heads: Heads, people: People, workers: int
         taken[i] = False
     for head in people.parents[: control.elites]:
         taken[trees + head] = True
-        for tree in heads.members[head, : heads.count[head]]:
+        for tree in heads.members[head, : heads.used[head]]:
             taken[tree] = True
     changes = people.spare.shape[1] if control.steps or control.generation == 0 else 2
     head, tree = 1 + workers, 1 + workers * people.spare.shape[1]  # The first belong to the workers.

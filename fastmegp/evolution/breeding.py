@@ -22,8 +22,8 @@ from .state import BIRTH, HEAD, PARENT, TERM_COST, People, Pool, Scratch, Table
 @kernel(inner=True)
 def _inherit(heads: Heads, parent: int, head: int, with_habits: bool) -> None:
     """Copy all of a head but its rows, which are read from the parent until the first change."""
-    heads.count[head], heads.loss[head], heads.size[head] = heads.count[parent], heads.loss[parent], heads.size[parent]
-    append(heads.members[head], 0, heads.members[parent], 0, heads.count[parent])
+    heads.used[head], heads.loss[head], heads.size[head] = heads.used[parent], heads.loss[parent], heads.size[parent]
+    append(heads.members[head], 0, heads.members[parent], 0, heads.used[parent])
     for j in range(heads.inverse.shape[1]):
         for i in range(0, heads.inverse.shape[2], SHORT_LANES):
             store(heads.inverse, (head, j, i), load_short(heads.inverse, (parent, j, i)))
@@ -69,7 +69,7 @@ def breed(
     current = parent  # whose rows are up to date
     made = 0
     for change in range(control.steps if greedy else changes):
-        count = heads.count[head]
+        count = heads.used[head]
         slot = count if founding and not greedy else below(rng, count)
         move = greedy_move(control, rng) if greedy else CROSS if change < crossing else REGROW
         if slot == count or (greedy and pool.cost[members[slot]] == 0):
@@ -112,10 +112,10 @@ def breed(
                 ridge.copy(out[t], heads.rows[head, t], n)
             remember(pool.nodes[new], length, habits, rng)
         members[slot] = new
-        heads.count[head] = max(count, slot + 1)
+        heads.used[head] = max(count, slot + 1)
         heads.size[head] += growth
         if greedy or change + 1 < changes or people.links[seat, HEAD] >= 0:  # else nobody will read it
-            ridge.replace_inverse(slot, heads.count[head], inverse, small, matches)
+            ridge.replace_inverse(slot, heads.used[head], inverse, small, matches)
         current = head
         made += 1
 

@@ -4,6 +4,9 @@ The references' residuals are ±alpha times the individuals', so their unit vect
 and alpha cancels. The coordinates are U times its top two right singular vectors. Those come from
 orthogonal iteration, started from the last generation's, which applies the cosine Gram matrix as
 U(U'v) without forming it. Each row's residuals are first divided by their spread over the references.
+
+Without reference points the same iteration fits the individuals themselves: residuals, and then unit
+vectors, are taken about their means.
 """
 
 from typing import NamedTuple
@@ -15,11 +18,11 @@ from ..trees.simd import LANES, fill, load, store, total
 from .ridge import dot
 
 PASSES = 6  # Two iterations: the scales, then project, turn, project, turn, project.
-SCALES, FIRST, SECOND = range(3)
+SCALES, FIRST, SECOND, CENTRE = range(4)
 
 
 class Map(NamedTuple):
-    axes: np.ndarray  # (3, width) float32: squared column scales, then the two axes times the scales
+    axes: np.ndarray  # (4, width) float32: squared column scales, the two axes times the scales, column means
     sums: np.ndarray  # (2, width) float32 scratch
     points: np.ndarray  # (seats, 3) the shortlist's coordinates and inverse lengths
 
@@ -35,7 +38,7 @@ def sweep(step: int, worker: int, workers: int, errors: np.ndarray, seats: np.nd
             length = fill(row, 0.0)
             first = second = length
             for j in range(0, width, LANES):
-                error = load(row, j)
+                error = load(row, j) - load(axes, (CENTRE, j))
                 first += error * load(axes, (FIRST, j))
                 second += error * load(axes, (SECOND, j))
                 if step == 1:
@@ -51,10 +54,12 @@ def sweep(step: int, worker: int, workers: int, errors: np.ndarray, seats: np.nd
     for group in range(0, len(seats), 8):
         for j in range(start, stop, LANES):
             first, second = load(sums, (0, j)), load(sums, (1, j))
+            centre = load(axes, (CENTRE, j))
             for i in range(group, min(group + 8, len(seats))):
-                error = load(errors, (seats[i], j))
+                error = load(errors, (seats[i], j)) - centre
                 if step == 0:
                     first += error * error
+                    second += error
                 else:
                     first += error * (points[i, 0] * points[i, 2])
                     second += error * (points[i, 1] * points[i, 2])
@@ -63,13 +68,24 @@ def sweep(step: int, worker: int, workers: int, errors: np.ndarray, seats: np.nd
 
 
 @kernel(inner=True)
-def settle(step: int, plane: Map) -> None:
-    """Turn the sums of an even pass into scales or orthonormal axes."""
-    axes, sums, _ = plane
+def settle(step: int, count: int, mirrored: bool, plane: Map) -> None:
+    """Finish a pass over `count` individuals: turn its sums into scales or orthonormal axes, or centre its points."""
+    axes, sums, points = plane
     width = axes.shape[1]
+    if step % 2:
+        for axis in range(0 if mirrored else 2):
+            mean = 0.0
+            for i in range(count):
+                mean += points[i, axis] / count
+            for i in range(count):
+                points[i, axis] -= mean
+        return
     if step == 0:
         for j in range(width):
-            axes[SCALES, j] = np.float32(1) / sums[0, j] if sums[0, j] > 1e-24 else np.float32(0)
+            shift = np.float32(0 if mirrored else sums[1, j] / count)  # from the last generation's mean
+            squares = sums[0, j] - shift * sums[1, j]
+            axes[SCALES, j] = np.float32(1) / squares if squares > 1e-24 + 1e-5 * sums[0, j] else np.float32(0)
+            axes[CENTRE, j] += shift
         return
     # An axis a is stored as scale * a, and `sums` holds a / scale, so a.b is their plain product.
     for axis in range(2):

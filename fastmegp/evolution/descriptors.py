@@ -15,7 +15,7 @@ def _named(name: str, points: int, seed: int) -> Any:
     from sklearn import decomposition, manifold
 
     if name == "pca":
-        return decomposition.PCA(2, random_state=seed)
+        return decomposition.PCA(2, svd_solver="randomized", iterated_power=2, random_state=seed)
     if name.startswith("kpca"):
         return decomposition.KernelPCA(2, kernel=name.removeprefix("kpca-"), random_state=seed)
     if name.startswith("tsne"):
@@ -42,18 +42,18 @@ class Descriptor:
     def __call__(self, residuals: np.ndarray) -> np.ndarray:
         if len(residuals) < _FEWEST:
             return np.column_stack([np.arange(len(residuals))] * 2)
-        errors = -residuals.astype(np.float64)
+        errors = -residuals
         named = isinstance(self.method, str)
         method = _named(self.method, len(errors), self.seed) if named else clone(self.method)
         if getattr(method, "random_state", 0) is None:
             method.set_params(random_state=self.seed)
-        mirrored = self.reference_alpha is not None and hasattr(method, "transform")
-        fitted_to = np.vstack([errors, -errors]) * self.reference_alpha if mirrored else errors
+        alpha = self.reference_alpha if hasattr(method, "transform") else None
+        fitted_to = np.vstack([errors, -errors]) * float(alpha) if alpha else errors
         centre, spread = fitted_to.mean(axis=0), fitted_to.std(axis=0)
         spread[spread == 0] = 1
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Graph is not fully connected|The number of connected|Changing the spars")
-            if mirrored:
+            if alpha:
                 points = method.fit((fitted_to - centre) / spread).transform((errors - centre) / spread)
             else:
                 points = method.fit_transform((errors - centre) / spread)

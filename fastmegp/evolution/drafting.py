@@ -66,7 +66,7 @@ def draft(
     Blind variation takes the first that respects the limits. Greedy variation takes the best of a
     brood, judged in O(n) by how well each matches the residual, beside its source or in its place.
     """
-    members, count, weight = heads.members[head], heads.count[head], control.weight
+    members, count, weight = heads.members[head], heads.used[head], control.weight
     trial, operands, habits = drafts[0], drafts[1], heads.habits[head]
     screening = control.steps > 0 and move != CLEAR
     brood = _ATTEMPTS if not screening else 2 if move == HOIST else control.brood
@@ -78,7 +78,7 @@ def draft(
         slot = below(rng, count) if move == GRAFT and not tuning else best_slot
         old = members[slot] if move != FRESH else 0  # Pool row 0 is a constant.
         family = donors[below(rng, len(donors))] if len(donors) else head
-        donor = heads.members[family, below(rng, heads.count[family])] if heads.count[family] else 0
+        donor = heads.members[family, below(rng, heads.used[family])] if heads.used[family] else 0
         source = out[:length] if tuning else pool.nodes[old, : pool.length[old]]
         gift = pool.nodes[donor, : pool.length[donor]]
         size = vary(TUNE if tuning else move, source, gift, trial, grammar, habits, rng)

@@ -63,8 +63,7 @@ def advance(
         for step in range(0 if control.own_map or control.grid == 1 else cosine.PASSES):
             for worker in prange(workers):
                 cosine.sweep(step, np.int64(worker), workers, people.errors, listed, plane)
-            if step % 2 == 0:
-                cosine.settle(step, plane)
+            cosine.settle(step, len(listed), control.mirrored, plane)
 
 
 @kernel

@@ -31,7 +31,7 @@ class Heads(NamedTuple):
     """A table of ridge heads, with k slots and t targets each."""
 
     members: np.ndarray  # (heads, k) rows of the tree pool
-    count: np.ndarray  # (heads,) slots in use
+    used: np.ndarray  # (heads,) slots in use
     inverse: np.ndarray  # (heads, k + t, k padded) float64: A, then b
     rows: np.ndarray  # (heads, t + 1, rows) float32: r, then m
     habits: np.ndarray  # (heads, 3, HABITS)

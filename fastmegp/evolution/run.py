@@ -42,6 +42,7 @@ class Settings:
     temperature: float = 0.0  # a greedy change may cost about this many rows' worth of loss
     habit_rate: float = 0.0  # see `Grammar`
     damping: float = 0.0  # see `ridge.standardise`
+    mirrored: bool = True  # whether the cosine map is fitted to reference points
     describe: Callable[[np.ndarray], np.ndarray] | None = None  # residuals to points; None for the cosine map
 
     @property
@@ -113,6 +114,7 @@ class Run:
         control["population"], control["grid"] = settings.population_size, settings.grid_size
         control["steps"], control["brood"] = settings.steps, settings.brood
         control["crossover"], control["mutation"] = settings.crossover_rate, settings.mutation_rate
+        control["mirrored"] = settings.mirrored
         control["own_map"] = settings.describe is not None
         control["damping"] = settings.damping
         control["penalty"] = settings.penalty(len(train))
@@ -177,7 +179,10 @@ class Run:
             np.zeros((seats, 2)),
             np.zeros((seats, 3), np.int64),
             np.zeros((seats + workers, changes), np.int64),
-            *np.zeros((4, seats), np.int64),
+            np.zeros(seats, np.int64),
+            np.zeros(seats, np.int64),
+            np.zeros(seats, np.int64),
+            np.zeros(seats, np.int64),
             np.zeros((3, max(seats, 257)), np.int64),
         )
         self._people.spare[seats:] = 1 + np.arange(workers * changes).reshape(workers, changes)
@@ -189,9 +194,9 @@ class Run:
             aligned((workers, t + 1, width), np.float32),
         )
         self._map = Map(
-            aligned((3, t * mapped), np.float32), aligned((2, t * mapped), np.float32), np.zeros((seats, 3))
+            aligned((4, t * mapped), np.float32), aligned((2, t * mapped), np.float32), np.zeros((seats, 3))
         )
-        self._map.axes[1:] = np.cos(np.outer([1, 2], np.arange(t * mapped) ** 2))  # any two directions will do
+        self._map.axes[1:3] = np.cos(np.outer([1, 2], np.arange(t * mapped) ** 2))  # any two directions will do
         self._cells = np.zeros(settings.grid_size**2, np.int64)
         self._history = np.zeros((settings.generations + 1, len(HISTORY)))
 
@@ -232,7 +237,7 @@ class Run:
         pool, k = self._pool, self.settings.n_trees
         heads = self._people.links[self._people.elites[: self._control["elites"]], HEAD]
         members = self._heads.members[heads]
-        used = (np.arange(k) < self._heads.count[heads, None]) & (pool.cost[members] > 0)
+        used = (np.arange(k) < self._heads.used[heads, None]) & (pool.cost[members] > 0)
         trees, index = np.unique(members[used], return_inverse=True)
         members[:], members[used] = -1, index
         weights = np.zeros((len(trees), len(self._mean)))
@@ -261,7 +266,7 @@ def _grammar(settings: Settings, leaves: np.ndarray, samples: np.ndarray) -> Gra
     # Ramps and affine maps mostly wrap a column, where the data can suggest their constants.
     wrappers = [COLUMN, COLUMN] + [code for code in codes if code in (AFFINE, RAMP)]
     calls = [code for code in codes if code not in (AFFINE, RAMP)] or codes
-    choices = [leaves, wrappers, calls]
+    choices: list[np.ndarray | list[int]] = [leaves, wrappers, calls]
     tables = np.zeros((3, max(map(len, choices))), np.int64)
     for row, choice in zip(tables, choices, strict=True):
         row[: len(choice)] = choice

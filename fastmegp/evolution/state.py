@@ -15,6 +15,7 @@ CONTROL = np.dtype(
         ("steps", np.int64),  # greedy changes tried per offspring; 0 for the paper's blind variation
         ("brood", np.int64),  # trees screened for each greedy change
         ("keep", np.int64),  # whether every offspring keeps its head; if not, new elites are bred again
+        ("mirrored", np.int64),  # whether the cosine map is fitted to reference points
         ("own_map", np.int64),  # whether the caller supplies the coordinates
         ("rows", np.int64),  # training rows, padded
         ("mapped_rows", np.int64),  # the first rows, whose residuals describe an individual

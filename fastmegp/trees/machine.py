@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from .._jit import kernel
 from .lanes import Lanes
 from .layout import MAX_DEPTH, column_of, constants, opcode
 from .operators import ARITY, COLUMN, OPERATORS
-from .simd import Vector, address, as_lanes
+from .simd import Vector, address, as_lanes, intrinsic
 
 BLOCK = 1024
 STACK_SLOTS = MAX_DEPTH + 1

@@ -12,12 +12,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+from .._jit import CHECKING_BOUNDS
 from . import lanes
 from .lanes import Lanes
+
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic  # Callers omit the first parameter.
 
 # A vector is several registers wide, which hides the latency of a multiply-add.
 LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 32  # float32 values in a vector
@@ -64,7 +67,7 @@ def address(context: Any, builder: Any, kind: Any, array: Any, index: Any, vecto
     view = context.make_array(kind)(context, builder, array)
     indices = cgutils.unpack_tuple(builder, index) if kind.ndim > 1 else [index]
     indices = [builder.sext(i, cgutils.intp_t) if i.type.width < 64 else i for i in indices]
-    if config.BOUNDSCHECK:
+    if CHECKING_BOUNDS:
         last = builder.add(indices[-1], cgutils.intp_t(vector.count - 1))
         shape = cgutils.unpack_tuple(builder, view.shape)
         for i, size in zip([*indices, last], [*shape, shape[-1]], strict=True):
