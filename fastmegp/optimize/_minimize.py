@@ -1,0 +1,152 @@
+"""Minimising a Python function in one call."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+from tqdm import tqdm
+
+from . import _checks
+from ._optimizer import Optimizer, Seed
+from ._space import Point, SpaceLike
+from ._strategy import Strategy
+from ._suggest import SpaceExhausted
+from ._trials import MAX_TRIALS
+
+
+def _result(optimizer: Optimizer, message: str, success: bool = True) -> OptimizeResult:
+    best = optimizer.best
+    trials = [trial for trial in optimizer.trials if trial.status != "pending"]
+    return OptimizeResult(
+        x=None if best is None else best.x,
+        fun=math.nan if best is None else best.value,
+        success=success and best is not None,
+        message=message if best is not None else f"{message}; no trial succeeded",
+        nfev=len(trials),
+        x_iters=[trial.x for trial in trials],
+        func_vals=np.array([trial.value for trial in trials]),
+        trials=trials,
+        optimizer=optimizer,
+    )
+
+
+def _initial_points(optimizer: Optimizer, x0: Any, n_calls: int) -> list[Point]:
+    """Return `x0` as a list of checked points, so that a bad one is refused before any evaluation."""
+    if x0 is None:
+        return []
+    space = optimizer._space
+    points = [x0] if isinstance(x0, Mapping) or not np.iterable(x0) else list(x0)
+    if not space.names and space.n_dims > 1 and points and not np.iterable(points[0]):
+        points = [points]
+    if len(points) > n_calls:
+        raise ValueError(f"x0 holds {len(points)} points, but n_calls, which counts them, is {n_calls}")
+    checked = [space.check(point) for point in points]
+    for coordinates in checked:
+        if not space.contains(coordinates):
+            raise ValueError(f"x0 holds a point outside the bounds: {space.point(coordinates)}")
+    return [space.point(coordinates) for coordinates in checked]
+
+
+def _stops(callback: Callable[[OptimizeResult], Any], optimizer: Optimizer) -> bool:
+    try:
+        answer = callback(_result(optimizer, "running"))
+    except StopIteration:
+        return True
+    return isinstance(answer, bool | np.bool_) and bool(answer)
+
+
+def minimize(
+    func: Callable[[Point], float | None],
+    space: SpaceLike,
+    n_calls: int = 60,
+    *,
+    x0: Any = None,
+    callback: Callable[[OptimizeResult], Any] | None = None,
+    max_time: float | None = None,
+    strategy: Strategy | str | None = None,
+    random_state: Seed = None,
+    verbose: bool = False,
+) -> OptimizeResult:
+    """Minimise an expensive function by clustering-guided Bayesian optimisation.
+
+    Parameters
+    ----------
+    func : callable
+        Takes a point and returns a number. NaN, infinity and None are failed trials.
+    space : list or dict
+        A list of ``(low, high)`` pairs, whose points are arrays; or a dict from names to `Real`,
+        `Integer` and `Categorical`, whose points are dicts.
+    n_calls : int, default=60
+        The number of evaluations, counting `x0` and failures.
+    x0 : point or list of points, optional
+        Evaluated first.
+    callback : callable, optional
+        Called with the result so far after each evaluation. Return True or raise StopIteration to stop.
+    max_time : float, optional
+        Seconds after which no further evaluation starts. The first always does.
+    strategy : Strategy or {"gp-ucb", "cg-gpucb-nn", "cg-gpucb2"}, optional
+        How points are chosen. A name selects that rule as published; the default does better.
+    random_state : int, Generator or RandomState, optional
+        Seeds every suggestion.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Returns
+    -------
+    OptimizeResult
+        `x` and `fun` (the best reading), `success`, `message`, `nfev`, `x_iters`, `func_vals`,
+        `trials`, and the `optimizer`, which can recommend, be saved or go on.
+
+    Notes
+    -----
+    Finished trials are never lost. Ctrl-C returns them, with `success` false. Any other exception
+    propagates with them as its `partial_result` attribute.
+
+    Examples
+    --------
+    >>> result = minimize(lambda x: (x[0] - 1) ** 2, [(-5, 5)], n_calls=25, random_state=0)
+    >>> round(result.fun, 3)
+    0.0
+    """
+    if not callable(func) or not (callback is None or callable(callback)):
+        raise ValueError("func and callback must be callable")
+    n_calls = _checks.whole("n_calls", n_calls, 1, MAX_TRIALS)
+    if max_time is not None and not _checks.number("max_time", max_time) >= 0:
+        raise ValueError(f"max_time must be zero or more, got {max_time}")
+    deadline = time.monotonic() + (math.inf if max_time is None else max_time)
+    optimizer = Optimizer(space, strategy=strategy, random_state=random_state)
+    initial = _initial_points(optimizer, x0, n_calls)
+
+    def search(bar: tqdm) -> str:
+        for call in range(n_calls):
+            if call and time.monotonic() >= deadline:
+                return "max_time reached"
+            try:
+                x = initial[call] if call < len(initial) else optimizer.ask()
+            except SpaceExhausted:
+                return "the space is exhausted"
+            optimizer.tell(x, func(x.copy()))
+            if verbose and (best := optimizer.best):
+                bar.set_postfix(best=best.value, refresh=False)
+            bar.update()
+            if callback is not None and _stops(callback, optimizer):
+                return "stopped by the callback"
+        return "n_calls reached"
+
+    try:
+        with tqdm(total=n_calls, desc="minimize", disable=not verbose) as bar:
+            message = search(bar)
+    except KeyboardInterrupt:
+        return _result(optimizer, "interrupted", success=False)
+    except BaseException as error:
+        result = _result(optimizer, f"stopped by {type(error).__name__}", success=False)
+        vars(error)["partial_result"] = result
+        error.add_note(
+            f"The {result.nfev} finished trials are in this exception's partial_result "
+            "(at a prompt: sys.last_value.partial_result)."
+        )
+        raise
+    return _result(optimizer, message)
