@@ -173,23 +173,23 @@ def test_overflowing_trees_lose_quietly(rules):
 
 
 @kernel
-def converge(errors, seats, plane, scales):
+def converge(errors, seats, plane, scales, mirrored):
     for turn in range(12_000):
         step = turn % cosine.PASSES
         if step or scales:
             cosine.sweep(step, 0, 1, errors, seats, plane)
-            if step % 2 == 0:
-                cosine.settle(step, plane)
+            cosine.settle(step, len(seats), mirrored, plane)
 
 
-def mapped(residuals, scales=None):
+def mapped(residuals, scales=None, mirrored=True):
     count, width = len(residuals), padded(residuals.shape[1])
-    errors, axes = np.zeros((count, width), np.float32), np.random.default_rng(0).normal(size=(3, width))
+    errors, axes = np.zeros((count, width), np.float32), np.random.default_rng(0).normal(size=(4, width))
+    axes[cosine.CENTRE] = 0
     errors[:, : residuals.shape[1]] = residuals
     if scales is not None:
         axes[0] = scales
     plane = cosine.Map(axes.astype(np.float32), np.zeros((2, width), np.float32), np.zeros((count, 3)))
-    converge(errors, np.arange(count), plane, scales is None)
+    converge(errors, np.arange(count), plane, scales is None, mirrored)
     return plane.points[:, :2], plane.axes[0]
 
 
@@ -206,6 +206,15 @@ def test_converged_map_equals_kernel_pca_on_reference_points(seed, alpha):
     spread = references.std(axis=0)
     expected = KernelPCA(2, kernel="cosine").fit(references / spread).transform(residuals / spread)
     points = mapped(residuals)[0]
+    np.testing.assert_allclose(points * np.sign(np.sum(points * expected, axis=0)), expected, atol=1e-3)
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_converged_map_without_references_equals_kernel_pca_on_the_individuals(seed):
+    residuals = planar_residuals(seed) + 4
+    expected = KernelPCA(2, kernel="cosine").fit_transform((residuals - residuals.mean(axis=0)) / residuals.std(axis=0))
+    points = mapped(residuals, mirrored=False)[0]
     np.testing.assert_allclose(points * np.sign(np.sum(points * expected, axis=0)), expected, atol=1e-3)
 
 
