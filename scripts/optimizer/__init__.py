@@ -1,0 +1,1 @@
+"""Benchmarks of the Bayesian optimiser, and the CG-GPUCB paper's experiments."""

@@ -1,0 +1,54 @@
+"""Slow, obvious versions of what the optimiser computes. They share no code with it."""
+
+import numpy as np
+
+
+def correlation(first, second, lengths, categorical):
+    """Matérn-5/2, one pair at a time."""
+    result = np.empty((len(first), len(second)))
+    for i, a in enumerate(first):
+        for j, b in enumerate(second):
+            r = np.linalg.norm(np.where(categorical, a != b, a - b) / lengths)
+            result[i, j] = (1 + np.sqrt(5) * r + 5 * r**2 / 3) * np.exp(-np.sqrt(5) * r)
+    return result
+
+
+def covariance(points, theta, categorical):
+    return correlation(points, points, np.exp(theta[:-1]), categorical) + np.exp(theta[-1]) * np.eye(len(points))
+
+
+def profile(points, values, theta, categorical):
+    """Return the negative log likelihood, less its constant, at the best mean and variance; and those two."""
+    matrix = covariance(points, theta, categorical)
+    weights = np.linalg.solve(matrix, np.ones(len(values)))
+    mean = weights @ values / weights.sum()
+    variance = (values - mean) @ np.linalg.solve(matrix, values - mean) / len(values)
+    return np.linalg.slogdet(variance * matrix)[1] / 2, mean, variance
+
+
+def derivative(function, theta, step=1e-5):
+    """Central differences along each axis."""
+    return np.array([(function(theta + e) - function(theta - e)) / (2 * step) for e in step * np.eye(len(theta))])
+
+
+def average_information(points, values, theta, categorical):
+    """The average information about θ, with the variance profiled out."""
+    _, mean, variance = profile(points, values, theta, categorical)
+    precision = np.linalg.inv(covariance(points, theta, categorical))
+    changes = derivative(lambda t: covariance(points, t, categorical), theta) @ precision @ (values - mean)
+    scores = np.vstack([changes, values - mean])
+    full = scores @ precision @ scores.T / (2 * variance)
+    return full[:-1, :-1] - np.outer(full[-1, :-1], full[-1, :-1]) / full[-1, -1]
+
+
+def kmeans_pass(plane, centers):
+    labels = np.array([np.argmin([np.sum((point - center) ** 2) for center in centers]) for point in plane])
+    return labels, np.array([plane[labels == j].mean(0) if j in labels else c for j, c in enumerate(centers)])
+
+
+def inertia(plane, centers):
+    return sum(min(np.sum((point - center) ** 2) for center in centers) for point in plane)
+
+
+def is_near(candidates, points, reach):
+    return [any(all(abs(candidate - point) <= reach) for point in points) for candidate in candidates]

@@ -1,0 +1,142 @@
+import copy
+import json
+import multiprocessing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastmegp import Categorical, Optimizer
+from fastmegp.optimize import GrowingKappa, Strategy
+
+from .helpers import MIXED, SQUARE, bowl, drive, recipe, snapshot
+
+FROZEN = Path(__file__).with_name("campaign-format-1.json")  # never edit: every release must open it
+DOCUMENT = json.loads(FROZEN.read_bytes())
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.just(10**400) | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner, max_size=3),
+    max_leaves=5,
+)
+
+
+def one_day(path):
+    optimizer = Optimizer.load(path)
+    drive(optimizer, recipe, 1)
+    optimizer.save(path)
+
+
+def test_twelve_processes_equal_one_unbroken_run(tmp_path):
+    unbroken = Optimizer(MIXED, random_state=0)
+    drive(unbroken, recipe, 6)
+    unbroken.save(tmp_path / "c.json")
+    if "forkserver" in multiprocessing.get_all_start_methods():
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["fastmegp.optimize", "numba.np.arraymath", "pytest", "hypothesis"])
+    else:
+        context = multiprocessing.get_context("spawn")
+    for _ in range(12):
+        process = context.Process(target=one_day, args=[tmp_path / "c.json"])
+        process.start()
+        process.join()
+    drive(unbroken, recipe, 12)
+    assert snapshot(Optimizer.load(tmp_path / "c.json")) == snapshot(unbroken)
+
+
+@pytest.mark.parametrize("strategy", [None, Strategy.published("cg-gpucb-nn", kappa=GrowingKappa(5))])
+def test_pending_failed_and_removed_trials_survive_saving(tmp_path, strategy):
+    optimizer = Optimizer(SQUARE, maximize=True, strategy=strategy)
+    drive(optimizer, bowl, 16)
+    first, second, _ = optimizer.ask(3)
+    optimizer.amend(3, None)
+    optimizer.remove(19)
+    optimizer.save(tmp_path / "c.json")
+    loaded = Optimizer.load(tmp_path / "c.json")
+    assert [list(trial.x) for trial in loaded.pending] == [list(first), list(second)]
+    assert (loaded.strategy, loaded.maximize) == (optimizer.strategy, True)
+    assert list(loaded.ask()) == list(optimizer.ask())
+    assert snapshot(loaded) == snapshot(optimizer)
+
+
+@pytest.mark.parametrize("edit", [bytes, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")])
+def test_format_1_opens_even_after_an_editor(tmp_path, edit):
+    (tmp_path / "c.json").write_bytes(edit(FROZEN.read_bytes()))
+    optimizer = Optimizer.load(tmp_path / "c.json")
+    assert optimizer.space == MIXED and optimizer.maximize
+    assert optimizer.strategy.kappa == GrowingKappa(5)
+    assert [(trial.id, trial.status) for trial in optimizer.trials] == [
+        (1, "done"),
+        (3, "failed"),
+        (4, "done"),
+        (5, "pending"),
+    ]
+    assert optimizer.best.x == {"T (°C)": 61.3, "rate": 0.01, "layers": 4, "solvent": None}
+    assert optimizer.tell(optimizer.ask(), 1).id == 6
+
+
+def test_json_choices_come_back_with_their_types(tmp_path):
+    choices = [1, 1.0, True, "1", None, [1, {"a": 2}], np.int64(7)]
+    Optimizer({"x": Categorical(choices)}).save(tmp_path / "c.json")
+    assert repr(Optimizer.load(tmp_path / "c.json").space["x"].choices) == repr((*choices[:-1], 7))
+
+
+@pytest.mark.parametrize("choice", [(64, 32), len, np.nan, {1: 2}, [b"x"], np.arange(2)])
+def test_other_choices_are_refused_by_name(tmp_path, choice):
+    (tmp_path / "c.json").write_text("old")
+    with pytest.raises(ValueError, match="'layers' cannot be saved"):
+        Optimizer({"layers": Categorical(["a", choice])}).save(tmp_path / "c.json")
+    assert (tmp_path / "c.json").read_text() == "old"
+
+
+def test_a_kappa_function_is_refused_by_name(tmp_path):
+    with pytest.raises(ValueError, match="kappa cannot be saved"):
+        Optimizer(SQUARE, strategy=Strategy(kappa=max)).save(tmp_path / "c.json")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"kind": "model"}, "not a fastmegp campaign"),
+        ({"format": 2}, "upgrade"),
+        ({"notes": "mine"}, "unknown key 'notes'"),
+        ({"trials": DOCUMENT["trials"] * 2}, "same id"),
+        ({"trials": [DOCUMENT["trials"][-1] | {"value": 3}]}, "trial 5: it has a value"),
+        ({"space": DOCUMENT["space"] * 2}, "name of its own"),
+    ],
+)
+def test_faults_are_named(tmp_path, change, message):
+    (tmp_path / "c.json").write_text(json.dumps(DOCUMENT | change))
+    with pytest.raises(ValueError, match=f"c.json.*{message}"):
+        Optimizer.load(tmp_path / "c.json")
+
+
+def slots(node):
+    """Yield every (container, key) in a document."""
+    for key in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+        yield node, key
+        yield from slots(node[key])
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_a_damaged_file_works_or_is_refused_clearly(tmp_path, data):
+    document, path = copy.deepcopy(DOCUMENT), tmp_path / "c.json"
+    places = list(slots(document))
+    container, key = places[data.draw(st.integers(0, len(places) - 1))]
+    damage = data.draw(st.sampled_from(["replace", "replace", "replace", "delete", "byte"]))
+    if damage == "replace":
+        container[key] = data.draw(JSON)
+    elif damage == "delete":
+        del container[key]
+    content = bytearray(json.dumps(document).encode())
+    if damage == "byte":
+        content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
+    path.write_bytes(content)
+    try:
+        optimizer = Optimizer.load(path)
+    except ValueError as error:
+        assert "c.json" in str(error)
+    else:
+        assert optimizer.tell(optimizer.ask(), 1.0).status == "done"
