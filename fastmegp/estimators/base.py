@@ -76,6 +76,8 @@ class BaseMEGP(BaseEstimator):
     stop_reason_ : {"generations", "converged", "max_time"}
     model_ : Model
         The merged trees, their clamps and their weights.
+    front_time_ : float
+        For the regressor, the seconds of the fit that went on its formulas. It is not saved.
     metadata_ : dict, optional
         Yours to set: JSON values that `save` keeps with the model.
     """
@@ -115,7 +117,8 @@ class BaseMEGP(BaseEstimator):
     @classmethod
     def from_paper(cls, **overrides: Any) -> Self:
         """Return the published algorithm: one run with Table 1's settings. Keywords override them."""
-        return cls(**plan.TABLE_1 | {"variation": "blind", "n_folds": 1} | overrides)
+        settings: dict[str, Any] = {**plan.TABLE_1, "variation": "blind", "n_folds": 1, **overrides}
+        return cls(**settings)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Evolve the model.
@@ -135,8 +138,7 @@ class BaseMEGP(BaseEstimator):
             with single_blas_thread():
                 self._fit(X, y, sample_weight, groups)
         except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
         return self
 

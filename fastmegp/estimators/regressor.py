@@ -1,5 +1,6 @@
 """The regressor."""
 
+import time
 from copy import copy
 from numbers import Integral, Real
 from typing import Any
@@ -28,7 +29,9 @@ class MEGPRegressor(RegressorMixin, BaseMEGP):
     def _explain(
         self, found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray, options: Options, deadline: float
     ) -> None:
+        started = time.perf_counter()
         self.front_ = front.build(found, encoded, y, weights, options, deadline)
+        self.front_time_ = time.perf_counter() - started
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the prediction for each row of `X`."""
@@ -48,7 +51,8 @@ class MEGPRegressor(RegressorMixin, BaseMEGP):
     def formulas(self) -> list[Formula]:
         """Return the size/accuracy front, fewest terms first: each formula scores better than the last.
 
-        The first is a constant. The last has at most eight terms, and fewer if more did not help.
+        The first is a constant. The last has at most eight terms (five under blind variation), and
+        fewer if more did not help.
         """
         check_is_fitted(self, "model_")
         encode = copy(self)._encode  # A later fit must not change how these formulas read a table.

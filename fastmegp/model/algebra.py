@@ -11,10 +11,10 @@ from functools import reduce
 
 import numpy as np
 
-from ..trees.layout import column_of, constants, opcode
+from ..trees.layout import column_of, opcode
 from ..trees.operators import COLUMN, OPERATORS
 from .columns import Column, Input, Lookup, Missing, Scaled
-from .expression import OPERATIONS, Expression, evaluate, lookup, number, substitute, template
+from .expression import OPERATIONS, Expression, applied, evaluate, lookup, number, template
 
 Term = tuple[tuple[Expression, float], ...]  # (base, exponent) pairs in order; () is the constant 1
 Sum = dict[Term, float]
@@ -34,11 +34,8 @@ def from_tree(tree: np.ndarray, columns: Sequence[Column]) -> Expression:
         if code == COLUMN:
             stack.append(_leaf(columns[column_of(node)]))
             continue
-        given = dict(zip("pq", map(number, constants(node)), strict=True))
-        for name in "ab"[: OPERATORS[code].arity][::-1]:
-            given[name] = stack.pop()
-        spelling = _UNGUARDED.get(OPERATORS[code].name) or template(code)
-        stack.append(substitute(spelling, lambda leaf: given.get(leaf[0], leaf)))  # noqa: B023
+        first = len(stack) - OPERATORS[code].arity
+        stack[first:] = [applied(_UNGUARDED.get(OPERATORS[code].name) or template(code), node, stack[first:])]
     return stack[0]
 
 
@@ -68,6 +65,8 @@ def written(parts: Sum) -> Expression:
 
 def product(term: Term, weight: float = 1.0) -> Expression:
     """Return a weighted term as a fraction, with its square roots gathered under one sign."""
+    if len(term) == 1 and term[0][1] == weight == 1:
+        return term[0][0]
     above, below = ([_raised(b, abs(p)) for b, p in term if p * side > 0 and abs(p) != 0.5] for side in (1, -1))
     roots = [(base, 2 * power) for base, power in term if abs(power) == 0.5]
     if roots:
@@ -109,6 +108,17 @@ def _alone(base: Expression, weight: float = 1.0) -> Sum:
     return {((base, 1.0),): weight}
 
 
+def _term(powers: dict[Expression, float]) -> Term:
+    return tuple(sorted((pair for pair in powers.items() if pair[1]), key=lambda pair: (pair[0][0] != "input", pair)))
+
+
+def _joined(left: Term, right: Term) -> Term:
+    powers = dict(left)
+    for base, power in right:
+        powers[base] = powers.get(base, 0.0) + power
+    return _term(powers)
+
+
 def _ordered(parts: Sum) -> Sum:
     return dict(sorted(parts.items()))
 
@@ -118,15 +128,22 @@ class Algebra:
 
     def __init__(self, table: np.ndarray, inputs: Sequence[Input]) -> None:
         self.table, self.inputs = table, inputs
-        self._signs: dict[Expression, int] = {}
+        self._leaves: dict[Expression, np.ndarray] = {}
+        self._sums: dict[Expression, Sum] = {}
+        self._ranges: dict[Expression, tuple[float, float]] = {}
 
     def simplify(self, expression: Expression) -> Sum:
         """Return the normal form. Raises ArithmeticError if a constant part has no value."""
-        kind = expression[0]
-        if kind == "number":
+        if expression[0] == "number":
             return {(): expression[1]} if expression[1] else {}
-        if kind not in OPERATIONS:
+        if expression[0] not in OPERATIONS:
             return _alone(expression)
+        if (known := self._sums.get(expression)) is None:
+            known = self._sums[expression] = self._operation(expression)
+        return known
+
+    def _operation(self, expression: Expression) -> Sum:
+        kind = expression[0]
         a, *rest = map(self.simplify, expression[1:])
         if _is_constant(a) and all(map(_is_constant, rest)):
             value = float(OPERATIONS[kind](*(part.get((), 0.0) for part in (a, *rest))))
@@ -141,34 +158,60 @@ class Algebra:
             case "*" | "/":
                 return self._times(a, rest[0] if kind == "*" else self._power(rest[0], -1.0))
             case "^" | "sqrt":
-                return self._power(a, rest[0][()] if rest else 0.5)
+                return self._power(a, rest[0].get((), 0.0) if rest else 0.5)
             case "max" | "min":
                 return self._extreme(kind, a, rest[0])
         return self._call(kind, a)
 
     def sign(self, expression: Expression) -> int:
         """Return 1 if no row is negative, -1 if none is positive, and otherwise 0."""
-        if expression not in self._signs:
-            values = evaluate(expression, self.table, self.inputs)
-            self._signs[expression] = 1 if np.min(values) >= 0 else -1 if np.max(values) <= 0 else 0
-        return self._signs[expression]
+        low, high = self._range(expression)
+        return 1 if low >= 0 else -1 if high <= 0 else 0
 
-    def _factored(self, parts: Sum) -> tuple[Term, float]:
+    def evaluate(self, expression: Expression) -> np.ndarray:
+        """Return the values on the rows."""
+        if expression[0] in OPERATIONS:
+            return OPERATIONS[expression[0]](*map(self.evaluate, expression[1:]))
+        if expression[0] == "number":
+            return expression[1]
+        if expression not in self._leaves:
+            self._leaves[expression] = evaluate(expression, self.table, self.inputs)
+        return self._leaves[expression]
+
+    def _range(self, expression: Expression) -> tuple[float, float]:
+        if expression not in self._ranges:
+            values = np.asarray(self.evaluate(expression))
+            self._ranges[expression] = float(values.min()), float(values.max())
+        return self._ranges[expression]
+
+    def _factored(self, parts: Sum, divisor: bool = False) -> tuple[Term, float]:
         """Return a sum as one weighted term, scaled inside as in `x - 3` or `1 - 2*x**2`."""
         if len(parts) < 2:
             return next(iter(parts.items()), ((), 0.0))
+        # Take out common factors and, in a divisor, the common denominator.
+        powers = [dict(term) for term in parts]
+        least = {base: min(each.get(base, 0.0) for each in powers) for term in parts for base, _ in term}
+        common = {base: power for base, power in least.items() if power > 0 or (divisor and power < 0)}
+        if common:
+            rests = (_term({b: each.get(b, 0.0) - common.get(b, 0.0) for b in least}) for each in powers)
+            term, weight = self._factored(dict(zip(rests, parts.values(), strict=True)))
+            return _joined(term, tuple(common.items())), weight
         parts = _ordered(parts)
         first = next(term for term in parts if term)
         plain = len(first) == 1 and first[0][1] == 1
-        pivot = parts[first if plain or () not in parts else ()]
+        unit = first if plain or () not in parts else ()
+        reach = {term: abs(weight) * max(map(abs, self._range(product(term)))) for term, weight in parts.items()}
+        if reach[unit] < 0.02 * max(reach.values()):  # A slight part keeps a weight, so that it can be dropped.
+            unit = max(reach, key=reach.__getitem__)
+        pivot = parts[unit]
         base = written({term: weight / pivot for term, weight in parts.items()})
         if self.sign(base) < 0:
             pivot = -pivot
             base = written({term: weight / pivot for term, weight in parts.items()})
         return ((base, 1.0),), pivot
 
-    def _gathered(self, powers: dict[Expression, float], weight: float) -> Sum:
-        term = tuple(sorted((pair for pair in powers.items() if pair[1]), key=lambda p: (p[0][0] != "input", p)))
+    def _gathered(self, term: Term, weight: float) -> Sum:
+        """Return a weighted term, multiplied out if it is only a sum."""
         if len(term) == 1 and term[0][1] == 1 and term[0][0][0] in ("+", "-", "*", "/", "^", "neg"):
             return _scaled(self.simplify(term[0][0]), weight)
         return _scaled({term: 1.0}, weight)
@@ -177,20 +220,17 @@ class Algebra:
         if _is_constant(a) or _is_constant(b):
             return _scaled(b, a.get((), 0.0)) if _is_constant(a) else _scaled(a, b.get((), 0.0))
         (left, u), (right, v) = self._factored(a), self._factored(b)
-        powers = dict(left)
-        for base, power in right:
-            powers[base] = powers.get(base, 0.0) + power
-        return self._gathered(powers, u * v)
+        return self._gathered(_joined(left, right), u * v)
 
     def _power(self, a: Sum, exponent: float) -> Sum:
-        term, weight = self._factored(a)
+        term, weight = self._factored(a, divisor=exponent == -1)
         if exponent.is_integer():
-            return self._gathered({base: power * exponent for base, power in term}, weight**exponent)
+            return self._gathered(_term({base: power * exponent for base, power in term}), weight**exponent)
         powers = {base: power * exponent for base, power in term if self.sign(base) > 0}
         if rest := tuple(pair for pair in term if pair[0] not in powers):
             inside = product(rest, math.copysign(1, weight))
             powers[inside] = powers.get(inside, 0.0) + exponent
-        return self._gathered(powers, abs(weight) ** exponent)
+        return self._gathered(_term(powers), abs(weight) ** exponent)
 
     def _extreme(self, kind: str, a: Sum, b: Sum) -> Sum:
         """Write max(3*x + 1, 7) as 3*max(x, 2) + 1, so that thresholds are in the input's units."""
@@ -206,8 +246,8 @@ class Algebra:
 
     def _call(self, kind: str, a: Sum) -> Sum:
         a = _ordered(a)
-        if kind == "abs" and (side := self.sign(written(a))):
-            return _scaled(a, side)
+        if kind == "abs" and (sign := self.sign(written(a))):
+            return _scaled(a, sign)
         if kind in ("abs", "log"):
             term, weight = self._factored(a)
             if kind == "abs":
@@ -216,8 +256,12 @@ class Algebra:
             return _added(_alone((kind, inside)), self.simplify(number(math.log(abs(weight)))))
         shift = a.pop((), 0.0)
         if kind == "exp":
-            moved = shift if abs(shift) < 30 else 0.0  # A larger factor could overflow.
-            return _alone((kind, written(_added(a, self.simplify(number(shift - moved))))), math.exp(moved))
+            moved = shift if abs(shift) < 100 else 0.0  # A larger factor could overflow.
+            result: Sum = {(): math.exp(moved)}
+            for term in [term for term in a if len(term) == 1 and term[0][0][0] == "log" and term[0][1] == 1]:
+                result = self._times(result, self._power(self.simplify(term[0][0][1]), a.pop(term)))
+            rest = _added(a, self.simplify(number(shift - moved)))
+            return self._times(result, _alone((kind, written(rest)))) if rest else result
         side = math.copysign(1, next(iter(a.values())))
         factor = 1.0 if kind == "cos" else side
         shift *= side

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from ..trees.layout import constants
 from ..trees.operators import OPERATORS
 from .columns import Input, Lookup
 
@@ -99,6 +100,12 @@ def template(code: int) -> Expression:
         return (node.id,)
 
     return read(ast.parse(OPERATORS[code].spelling, mode="eval").body)
+
+
+def applied(spelling: Expression, node: int, operands: Sequence[Expression]) -> Expression:
+    """Fill in a template with a tree node's constants and its operands."""
+    given = dict(zip("pqab", [*map(number, constants(node)), *operands], strict=False))
+    return substitute(spelling, lambda leaf: given.get(leaf[0], leaf))
 
 
 def evaluate(expression: Expression, table: np.ndarray, inputs: Sequence[Input]) -> Any:

@@ -2,150 +2,153 @@
 
 Each fold chooses terms from its own trees and is tested on the rows that it never saw, which gives a
 score for each number of terms. The formulas themselves are chosen, on all rows, from the folds' choices.
+There are three ways to choose, and the held-out rows decide among them:
+
+- fit the measured target;
+- on a small table, fit the ensemble's predictions, which have less of the noise;
+- where little error is left, search longer for an exact law and refit the constants inside its terms.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...model.algebra import Algebra, Term, from_tree, product, written
-from ...model.expression import Expression, number, size
+from ...model.expression import Expression, number
 from ...model.formula import Entry
 from ..crossfit import Clock
 from ..fitting import Fit, _threads
 from ..parameters import Options
+from . import laws
 from .constants import Fitter, rounded
-from .search import Ground, dealt
-from .subsets import FLOOR, MAX_TERMS
+from .search import SHORT, Choice, Fold, Ground, dealt
+from .subsets import FLOOR, MAX_TERMS, Lesson
 
 _FINAL_ROWS = 10_000
-_LAWFUL = 0.02  # Below this held-out error the table may follow an exact law, and is searched for one.
-_LAW_TERMS = 3  # Subsets up to this size get their inner constants refitted.
-GAIN = 4.0
-CVTOL = 0.0
-EVOLVE = True
+_SHORT_ROWS = 512
+_THREADED_ROWS = 1000  # With fewer the work is mostly Python's, and threads would only queue for it.
+_LAWFUL = 0.005  # Below this held-out error the table may follow an exact law, and is searched for one,
+_LAW_INPUTS = 30  # unless it is wider than this, where a short search would not find it.
+_MARGIN = 2.0  # Fitting the measured target must lower the log error by this over the root of the rows.
+_GAIN = 4.0  # Another term must lower the log error by this over the rows: about two standard errors.
 
 
 @dataclass(frozen=True)
-class _Fold:
-    trees: list[np.ndarray]  # those chosen, the smallest subsets' first
-    refined: list[Term]
-    fits: np.ndarray  # (subsets, rows)
+class _Way:
+    """One way of choosing terms, tried on every fold."""
+
+    trees: list[list[np.ndarray]]  # each fold's choices
+    errors: np.ndarray  # held out, for 0 terms and up, over the target's variance
+    refined: list[Term] = field(default_factory=list)
 
 
 def build(
     found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray, options: Options, deadline: float
 ) -> tuple[Entry, ...]:
     """Return the front, smallest first, starting from the constant. No search starts after `deadline`."""
-    ground, clock = Ground(found, encoded, options), Clock(deadline)
-    fitter = _final_fitter(found, encoded, y, weights)
-    if not fitter.variance > 0 or np.ptp(y) == 0:
-        return (Entry(number(y[0]), 0, found.r2),)
-    folds = list(range(found.problem.n_folds)) if found.problem.n_folds > 1 else [-1]
-    folds = [fold for fold in folds if (ground.folds != fold).any()]
-    greedy = options.variation == "greedy"
-
-    def survey(fold: int, laws: bool, earlier: list[np.ndarray]) -> _Fold:
-        values = ground.values(fold)
-        plain = ground.plain(values, fold)
-        evolved = (
-            ground.evolve(values, plain, fold, laws, clock.expired)
-            if EVOLVE and greedy and len(plain) and not clock.expired()
-            else []
-        )
-        choice = ground.choose(dealt([evolved, earlier]), values, plain, fold)
-        trees = _distinct(tree for subset in choice.trees for tree in subset)
-        if not laws or clock.expired():
-            return _Fold(trees, [], choice.fits)
-        train = ground.weights * (ground.folds != fold)
-        own = Fitter(Algebra(ground.table, found.model.inputs), ground.target, train / train.sum())
-        with np.errstate(all="ignore"):
-            terms = _refined(own, own.terms(from_tree(tree, ground.columns) for tree in trees))
-            chosen, fits = own.best(terms)
-        return _Fold(trees, [term for subset in chosen[:_LAW_TERMS] for term in subset], fits)
-
-    with _threads(min(options.threads, len(folds)), Clock(np.inf)) as spread:
-        results = list(spread(lambda fold: survey(fold, False, ground.archived(fold)), folds))
-        errors = _errors(ground, folds, results)
-        laws = greedy and np.fmin(errors.min(), 1 - found.r2) < _LAWFUL and not clock.expired()
-        if laws:
-            results = list(spread(lambda pair: survey(pair[0], True, pair[1].trees), zip(folds, results, strict=True)))
-            errors = _errors(ground, folds, results)
-
-    trees = dealt([result.trees for result in results])
-    if len(folds) > 1:
-        values = ground.values(-1)
-        trees = _distinct(
-            tree for subset in ground.choose(trees, values, ground.plain(values, -1), -1).trees for tree in subset
-        )
+    if np.ptp(y[found.sample]) == 0:
+        return (Entry(number(y[found.sample[0]]), 0, found.r2),)
+    ground = Ground(found, encoded, y, options)
+    tested = found.problem.n_folds > 1 and np.ptp(ground.folds) > 0
+    folds = np.unique(ground.folds).tolist() if tested else [-1]
+    way, taught = _best_way(ground, folds, Clock(deadline))
+    if taught:
+        lesson = ground.lesson(found.model.predict(ground.table)[:, 0])
+        fitter = Fitter(Algebra(ground.table, found.model.inputs), lesson, float(way.errors.min() * y.var()))
+    else:
+        lesson, fitter = ground.lesson(ground.target), _final_fitter(found, encoded, y, weights)
+    trees = Fold(ground, -1).choose(dealt(way.trees), [lesson])[0].trees if tested else way.trees[0]
     with np.errstate(all="ignore"):
-        expressions = [product(term) for result in results for term in result.refined]
-        terms = fitter.terms([*expressions, *(from_tree(tree, ground.columns) for tree in trees)])
-        return _entries(fitter, _refined(fitter, terms) if laws else terms, errors, len(folds) > 1, laws)
+        terms = fitter.terms([*map(product, way.refined), *(from_tree(tree, ground.columns) for tree in trees)])
+        if way.refined:
+            terms = laws.undominated(fitter, laws.refined(fitter, terms))
+        return _entries(fitter, terms, way, ground.most, tested)
 
 
-def _distinct(trees: Iterable[np.ndarray]) -> list[np.ndarray]:
-    return list({tree.tobytes(): tree for tree in trees}.values())
+def _best_way(ground: Ground, folds: list[int], clock: Clock) -> tuple[_Way, bool]:
+    """Return the way that does best, and whether it fits the ensemble's predictions."""
+
+    def may_search() -> bool:
+        return ground.options.variation == "greedy" and not clock.expired()
+
+    def survey(index: int) -> list[Choice]:
+        fold = Fold(ground, index)
+        evolved = fold.evolve(SHORT, fold.measured, _SHORT_ROWS, 0) if may_search() else []
+        lessons = [fold.measured, fold.taught()] if ground.teachable else [fold.measured]
+        return fold.choose(dealt([evolved, fold.archived()]), lessons)
+
+    def seek_law(job: tuple[int, list[np.ndarray]]) -> tuple[Choice, list[Term]]:
+        with np.errstate(all="ignore"):
+            return laws.seek(Fold(ground, job[0]), job[1], may_search)
+
+    with _threads(min(ground.options.threads, len(folds)) if ground.rows > _THREADED_ROWS else 1, clock) as spread:
+        measured, *others = (_way(ground, folds, part) for part in zip(*spread(survey, folds), strict=True))
+        lawful = np.fmin(measured.errors.min(), 1 - ground.found.r2) < _LAWFUL
+        if lawful and ground.table.shape[1] <= _LAW_INPUTS and may_search():
+            choices, refined = zip(*spread(seek_law, zip(folds, measured.trees, strict=True)), strict=True)
+            return _way(ground, folds, choices, [term for terms in refined for term in terms]), False
+    for taught in others:
+        if taught.errors.min() < measured.errors.min() * np.exp(_MARGIN / np.sqrt(ground.rows)):
+            return taught, True
+    return measured, False
 
 
-def _refined(fitter: Fitter, terms: list[Term]) -> list[Term]:
-    """Add the small subsets' terms with their inner constants refitted."""
-    better = [term for subset in fitter.best(terms, _LAW_TERMS)[0] for term in fitter.refine(subset)]
-    return list(dict.fromkeys([*better, *terms]))
-
-
-def _errors(ground: Ground, folds: list[int], results: list[_Fold]) -> np.ndarray:
-    """Return the held-out error for 0 terms and up, over the variance. With one fold it is the training error."""
-    predicted = np.zeros((MAX_TERMS + 1, len(ground.target)))
-    for fold, result in zip(folds, results, strict=True):
-        train = ground.folds != fold
-        mean = np.average(ground.target[train], weights=ground.weights[train])
-        fits = np.vstack([np.full(len(train), mean), result.fits])
-        tested = ~train if fold >= 0 else train
-        predicted[:, tested] = fits[np.minimum(np.arange(MAX_TERMS + 1), len(fits) - 1)][:, tested]
-    centred = ground.target - np.average(ground.target, weights=ground.weights)
-    return np.nan_to_num(
-        (predicted - ground.target) ** 2 @ ground.weights / (centred**2 @ ground.weights + 1e-300), nan=1e300
-    )
+def _way(ground: Ground, folds: list[int], choices: Sequence[Choice], refined: Sequence[Term] = ()) -> _Way:
+    """Score the folds' choices on their held-out rows. With one fold, only the training error is known."""
+    predicted = np.zeros((MAX_TERMS + 1, ground.rows))
+    for fold, choice in zip(folds, choices, strict=True):
+        weights = ground.weights * (ground.folds != fold)
+        tested = np.flatnonzero(ground.folds == fold) if fold >= 0 else slice(None)
+        predicted[:, tested] = weights @ ground.target / weights.sum()
+        if len(choice.fits):
+            predicted[1:, tested] = choice.fits[:, tested][np.minimum(np.arange(MAX_TERMS), len(choice.fits) - 1)]
+    centred = ground.target - ground.weights @ ground.target / ground.weights.sum()
+    with np.errstate(all="ignore"):
+        errors = np.fmin((predicted - ground.target) ** 2 @ ground.weights / (centred**2 @ ground.weights), 1e300)
+    return _Way([choice.trees for choice in choices], errors, list(refined))
 
 
 def _final_fitter(found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Fitter:
     rows = found.sample[:_FINAL_ROWS]
-    weights = weights[rows] / weights[rows].sum()
-    if len(rows) < len(encoded):  # The formula must also have a value at each input's extremes.
+    count, weights = len(rows), weights[rows] / weights[rows].sum()
+    if count < len(encoded):  # The formula must also have a value at each input's extremes.
         ends = [np.argmax(np.nan_to_num(side * encoded, nan=-np.inf), axis=0) for side in (1, -1)]
         rows = np.concatenate([rows, *ends])
-        weights = np.pad(weights, (0, len(rows) - len(weights)))
-    return Fitter(Algebra(np.asfortranarray(encoded[rows]), found.model.inputs), y[rows], weights)
+        weights = np.pad(weights, (0, len(rows) - count))
+    return Fitter(Algebra(np.asfortranarray(encoded[rows]), found.model.inputs), Lesson(y[rows], weights, count))
 
 
-def _entries(fitter: Fitter, terms: list[Term], errors: np.ndarray, tested: bool, laws: bool) -> tuple[Entry, ...]:
+def _entries(fitter: Fitter, terms: list[Term], way: _Way, most: int, tested: bool) -> tuple[Entry, ...]:
     """Keep each subset that does better than the last one kept, both in the folds and on all rows."""
+    # Near a law, and with no held-out rows to curb it, a formula pays the full price of its size.
+    errors, strict = way.errors, bool(way.refined) or not tested
 
     def entry(expression: Expression, count: int) -> Entry:
         return Entry(expression, count, float(1 - errors[count]) if tested else np.nan)
 
-    front = [entry(number(rounded(float(fitter.weights @ fitter.target), fitter.tolerance(fitter.variance))), 0)]
+    front = [entry(number(rounded(fitter.mean, fitter.tolerance(fitter.variance))), 0)]
     kept: list[Term] = []
     last = fitter.variance
     short: dict[Term, Term] = {}
-    for subset in fitter.best(terms)[0]:
-        error = fitter.error(subset)
+    for subset in fitter.best(terms, most, strict=strict)[0]:
         if last < FLOOR * fitter.variance:
             break
-        if errors[len(subset)] >= errors[front[-1].n_terms] * (1 + CVTOL) or fitter.rows * np.log(last / error) < GAIN:
+        if errors[len(subset)] >= errors[front[-1].n_terms]:
             continue
-        if laws and kept and fitter.score(subset) >= fitter.score(kept):
+        error = fitter.error(subset)
+        better = (
+            fitter.score(subset) < fitter.score(kept)
+            if strict and kept
+            else error < last * np.exp(-_GAIN / fitter.rows)
+        )
+        if not better:
             continue
-        for term, weight in fitter.weigh(subset).items():
-            if laws or term not in short:
-                short[term] = fitter.shorten(term, weight, fitter.tolerance(error))
-        parts = fitter.finish(fitter.weigh(list(dict.fromkeys(short[term] for term in subset))))
+        for term, weight in fitter.slopes(subset).items():
+            if way.refined or term not in short:
+                short[term] = fitter.shorten(term, weight, error)
+        parts = fitter.finish(list(dict.fromkeys(short[term] for term in subset)))
         if sum(map(bool, parts)) == len(subset):
             kept, last = subset, error
-            new = entry(written(parts), len(subset))
-            while len(front) > 2 and size(front[-1].expression) >= size(new.expression) and False:
-                front.pop()
-            front.append(new)
+            front.append(entry(written(parts), len(subset)))
     return tuple(front)

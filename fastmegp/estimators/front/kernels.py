@@ -1,4 +1,4 @@
-"""The front's two kernels: gathering candidate terms from trees, and choosing the best few."""
+"""The front's kernels: gathering candidate terms from trees, and choosing the best few."""
 
 import numpy as np
 
@@ -65,6 +65,20 @@ def gather(
             spans[count, 0], spans[count, 1], spans[count, 2], spans[count, 3] = start, root + 1, size, digest
             count += 1
     return count
+
+
+@kernel
+def clamped(
+    nodes: np.ndarray, bounds: np.ndarray, arena: np.ndarray, stride: int, operands: np.ndarray, values: np.ndarray
+) -> None:
+    """Write the values of trees laid end to end, each within its `bounds`."""
+    stack, root = len(arena) - STACK_SIZE - stride, len(nodes) - 1
+    for tree in range(len(bounds) - 1, -1, -1):
+        start = subtree_start(nodes, root)
+        result = arena[evaluate(nodes[start:], root + 1 - start, arena, stride, stride, stack, operands) :]
+        root, low, high, out = start - 1, bounds[tree, 0], bounds[tree, 1], values[tree]
+        for i in range(len(out)):
+            out[i] = min(result[i], high) if result[i] > low else low
 
 
 @kernel

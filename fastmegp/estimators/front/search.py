@@ -1,6 +1,6 @@
 """Candidate terms for one fold: parts of its archives' trees, and of a small search for short ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,13 +15,17 @@ from .. import features
 from ..fitting import Fit, column_values
 from ..parameters import Options
 from . import kernels, subsets
+from .subsets import Lesson
 
 MAX_ROWS = 4096
+_TAUGHT_ROWS = 2000  # Larger tables have too little noise in their fits for a teacher to remove.
+_FILLED_ROWS = 300  # Smaller tables get invented rows up to this many, on which wild terms give themselves away.
+_SWAP_RATE = 0.2  # of an invented row's inputs
 MAX_SIZE = 24  # of a term, in nodes
 MAX_LEVELS = 30  # of a lookup
 _PLAIN = 64  # inputs offered as they are
 _CANDIDATES = 96  # other terms
-_ELITES = 4  # of each archive
+_ELITES = 3  # of each archive
 _SLOTS = 40  # of each elite
 _UNUSABLE = 10_000  # the size of a leaf that no formula may read
 
@@ -42,104 +46,152 @@ SHORT = Settings(
     temperature=1.0,
     habit_rate=0.5,
 )
-LAWS = replace(
-    SHORT,
-    population_size=16,
-    generations=16,
-    n_trees=3,
-    max_depth=6,
-    grid_size=4,
-    functions=("mul", "div") * 4 + ("add", "sub", "square", "sqrt", "affine") * 2 + ("exp", "log", "sin", "cos"),
-)
-LAW_ROWS = 192
-LAW_PRICE = 0.05
 
 
 @dataclass(frozen=True)
 class Choice:
     """The best subsets of some trees."""
 
-    trees: list[list[np.ndarray]]  # one tree, then two, and so on
+    trees: list[np.ndarray]  # the subsets' distinct members, the smallest subsets' first
     fits: np.ndarray  # (subsets, rows)
 
 
 class Ground:
-    """The rows that the front is searched on, and every column that its trees may read."""
+    """The rows that the front is searched on, and every column that its trees may read.
 
-    def __init__(self, found: Fit, encoded: np.ndarray, options: Options) -> None:
+    On a small table, invented rows follow the real ones: copies with some inputs taken from other rows.
+    """
+
+    def __init__(self, found: Fit, encoded: np.ndarray, y: np.ndarray, options: Options) -> None:
         self.found, self.options, problem = found, options, found.problem
-        self.table = encoded[found.sample[:MAX_ROWS]]
-        rows = len(self.table)
+        table, self.y = encoded[found.sample[:MAX_ROWS]], y[found.sample[:MAX_ROWS]]
+        self.rows = rows = len(table)
         self.target, self.weights, self.folds = problem.targets[:rows, 0], problem.weights[:rows], problem.folds[:rows]
-        natural = features.derive(self.table, found.model.inputs, {"natural"})
-        natural = replace(natural, inputs=found.model.inputs)  # Gaps are filled as the model fills them.
-        self.columns = found.columns + natural.columns
-        self._natural = column_values(natural, self.table).astype(np.float32)
-        self._sizes = np.array([_leaf_size(column) for column in self.columns], np.int64)
-        effects = np.arange(len(problem.columns), len(found.columns))
-        plain = np.concatenate([effects, len(found.columns) + np.arange(len(natural.columns))])
-        self._plain = plain[self._sizes[plain] < _UNUSABLE]
+        self.teachable = np.ptp(self.folds) > 0 and problem.n_folds > 1 and rows <= _TAUGHT_ROWS
+        self.columns, self.natural, first = found.columns, np.empty((0, rows), np.float32), 0
+        # The paper's one blind run is over in moments, and gets a front to match: small, and from its archive alone.
+        self.most, self.max_size = 5, 12
+        if options.variation == "greedy":
+            natural = features.derive(table, found.model.inputs, {"natural"})
+            natural = replace(natural, inputs=found.model.inputs)  # Gaps are filled as the model fills them.
+            self.columns += natural.columns
+            self.natural, first = column_values(natural, table).astype(np.float32), len(problem.columns)
+            self.most, self.max_size = subsets.MAX_TERMS, MAX_SIZE
+        self.sizes = np.array([_leaf_size(column) for column in self.columns], np.int64)
+        plain = np.arange(first, len(self.columns))  # the effects, and each input once
+        self.plain = plain[self.sizes[plain] < _UNUSABLE]
 
-    def values(self, fold: int) -> np.ndarray:
-        """Return every column, with categories' effects learnt without `fold`: (columns, rows)."""
-        problem, rows = self.found.problem, len(self.table)
-        return np.vstack(
-            [problem.columns[:, :rows], problem.effects.fit(fold)[0][:, :rows], self._natural], dtype=np.float32
-        )
+        rng = np.random.default_rng(options.seed)
+        self.originals = np.arange(max(_FILLED_ROWS - rows, 0) if self.teachable else 0) % rows
+        shape = table.shape[1], len(self.originals)
+        donors = np.where(rng.random(shape) < _SWAP_RATE, rng.integers(rows, size=shape), self.originals)
+        self.table = np.hstack([table.T, np.take_along_axis(table.T, donors, 1)]).T
+        self.donors = donors[[column.input for column in self.columns]]
+        self.shares = _shares(found)
 
-    def plain(self, values: np.ndarray, fold: int) -> np.ndarray:
-        """Return the columns to offer as they are: of very many, those most correlated with the target."""
-        if len(self._plain) <= _PLAIN:
-            return self._plain
-        train = self.folds != fold
-        part = values[self._plain][:, train]
-        strength = abs(part @ (self.target[train] - self.target[train].mean())) / (part.std(axis=1) + 1e-9)
-        return self._plain[np.argsort(-strength, kind="stable")[:_PLAIN]]
+    def lesson(self, target: np.ndarray, fold: int = -1) -> Lesson:
+        """Weigh the rows outside `fold`. Invented rows, if `target` has them, weigh no more than the real."""
+        weights = self.weights * (self.folds != fold)
+        rows = np.count_nonzero(weights)
+        if len(target) > self.rows:
+            share = min(1, self.rows / len(self.originals))
+            weights = np.concatenate([weights, weights[self.originals] * share])
+        return Lesson(target, weights / weights.sum(), int(rows))
 
-    def archived(self, fold: int) -> list[np.ndarray]:
-        """Return the strongest trees that the model's own runs found without `fold`."""
-        trees = []
-        for track in self.found.tracks:
-            checkpoint = int(np.argmin(track.losses)) if track.losses else -1
-            trees.append(_strongest(track.archives[checkpoint][max(fold, 0)]))
-        return dealt(trees)
 
-    def evolve(
-        self, values: np.ndarray, plain: np.ndarray, fold: int, laws: bool, expired: Callable[[], bool]
-    ) -> list[np.ndarray]:
+class Fold:
+    """The ground as it looks without one fold's targets; -1 leaves none out."""
+
+    def __init__(self, ground: Ground, fold: int) -> None:
+        self.ground, self.fold, problem = ground, fold, ground.found.problem
+        self.measured = ground.lesson(ground.target, fold)
+        parts = problem.columns[:, : ground.rows], problem.effects.fit(fold)[0][:, : ground.rows], ground.natural
+        self._values = np.concatenate(parts, dtype=np.float32)
+        self.plain = ground.plain
+        if len(self.plain) > _PLAIN:  # Keep those most correlated with the target.
+            values, weights = self._values[self.plain], self.measured.weights
+            matches = abs(values @ (weights * (ground.target - weights @ ground.target))) / (values.std(axis=1) + 1e-9)
+            self.plain = self.plain[np.argsort(-matches, kind="stable")[:_PLAIN]]
+
+    def _machine(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, int, np.ndarray]]:
+        """Lay out the columns that `nodes` read. Return those, the nodes renumbered, and the kernels' work space."""
+        ground, nodes, leaves = self.ground, nodes.copy(), opcode(nodes) == COLUMN
+        used = np.flatnonzero(np.bincount(column_of(nodes[leaves])))
+        nodes[leaves] = column_node(used.searchsorted(column_of(nodes[leaves])))
+        stride = padded(len(ground.table))
+        arena = aligned(((len(used) + 1) * stride + STACK_SIZE,), np.float32)
+        columns = arena[: len(used) * stride].reshape(-1, stride)
+        columns[:, : ground.rows] = self._values[used]
+        columns[:, ground.rows : len(ground.table)] = self._values[used[:, None], ground.donors[used]]
+        return used, nodes, (arena, stride, np.empty(MAX_DEPTH + 1, np.int64))
+
+    def _archives(self) -> list[Archive]:
+        """Return each style's archive without the fold, at its best checkpoint."""
+        return [t.archives[np.argmin(t.losses or [0])][max(self.fold, 0)] for t in self.ground.found.tracks]
+
+    def archived(self) -> list[np.ndarray]:
+        """Return the strongest trees that the model's own runs found without the fold."""
+        return dealt([_strongest(archive) for archive in self._archives()])
+
+    def taught(self) -> Lesson:
+        """Return what the model's runs without the fold predict, by one ridge head on each one's best elites."""
+        ground, rows, trees, bounds, freedoms = self.ground, self.measured.rows, [], [], []
+        for archive, track in zip(self._archives(), ground.found.tracks, strict=True):
+            members = archive.members[:_ELITES]
+            counts = np.bincount(members[members >= 0])
+            used = np.flatnonzero(counts)
+            trees += [archive.trees[i] for i in used.tolist()]
+            bounds.append(archive.bounds[used])
+            shares = counts[used] / len(members) * archive.deviations[used] ** 2
+            freedoms.append(shares * rows / track.style.settings.penalty(rows))
+        _, nodes, machine = self._machine(np.concatenate([np.empty(0, np.int64), *trees]))
+        values = np.empty((len(trees), len(ground.table)))
+        kernels.clamped(nodes, np.concatenate(bounds), *machine, values)
+        weights = np.concatenate([self.measured.weights, np.zeros(len(ground.originals))])
+        weighted, mean = np.empty_like(values), self.measured.weights @ ground.target
+        kernels.standardise(values, weights, weighted, np.empty(len(trees)))
+        target, predicted, start = np.sqrt(self.measured.weights) * (ground.target - mean), mean, 0
+        for share, freedom in zip(ground.shares, freedoms, strict=True):
+            part = slice(start, start := start + len(freedom))
+            design = weighted[part, : ground.rows]
+            slopes = np.linalg.solve(design @ design.T + np.diag(1 / freedom), design @ target)
+            predicted = predicted + share * slopes @ values[part]
+        return ground.lesson(predicted, self.fold)
+
+    def evolve(self, settings: Settings, lesson: Lesson, rows: int, attempt: int) -> list[np.ndarray]:
         """Search for a few short trees of the uncentred inputs, in which ratios and roots keep their form."""
-        train = np.flatnonzero(self.folds != fold)
-        settings = SHORT
-        if laws:
-            train = train[:LAW_ROWS]
-            settings = replace(LAWS, parsimony=LAW_PRICE * len(train), temperature=LAW_PRICE * len(train))
-        given = {name: value for name, value in self.options.settings.items() if name in ("functions", "max_depth")}
-        settings = replace(settings, **given)
-        seed = self.options.seed + ((fold + 1) << 32) + ((200 + laws) << 48)
-        run = Run(settings, values, self.target[:, None], self.weights, train, train[:0], plain, seed)
+        ground, train = self.ground, np.flatnonzero(lesson.weights)[:rows]
+        if not len(self.plain):
+            return []
+        given = {name: value for name, value in ground.options.settings.items() if name in ("functions", "max_depth")}
+        seed = ground.options.seed + ((self.fold + 1) << 32) + ((1000 + attempt) << 48)
+        data = self._values, lesson.target[:, None], lesson.weights, train, train[:0], self.plain
+        run = Run(replace(settings, **given), *data, seed)
         run.advance(settings.generations)
         return _strongest(run.archive())
 
-    def choose(self, trees: Sequence[np.ndarray], values: np.ndarray, plain: np.ndarray, fold: int) -> Choice:
-        """Choose among the `plain` columns and the parts of `trees`, which are in order of promise."""
-        nodes = np.concatenate([*trees[::-1], column_node(plain)])
-        leaves = opcode(nodes) == COLUMN
-        used, index = np.unique(column_of(nodes[leaves]), return_inverse=True)
-        renumbered = nodes.copy()
-        renumbered[leaves] = column_node(index)
-        rows, room = len(self.table), len(plain) + _CANDIDATES
-        stride = padded(rows)
-        arena = aligned(((len(used) + 1) * stride + STACK_SIZE,), np.float32)
-        arena[: len(used) * stride].reshape(-1, stride)[:, :rows] = values[used]
-        spans, outputs, operands = (
-            np.empty((room, 4), np.int64),
-            np.empty((room, rows)),
-            np.empty(MAX_DEPTH + 1, np.int64),
-        )
-        count = kernels.gather(renumbered, self._sizes[used], MAX_SIZE, arena, stride, operands, spans, outputs)
-        found = subsets.best(outputs[:count], spans[:count, 2], self.target, self.weights * (self.folds != fold))
-        parts = [nodes[start:stop] for start, stop in spans[:count, :2].tolist()]
-        return Choice([[parts[i] for i in members.tolist()] for members in found.members], found.fits)
+    def choose(self, trees: Sequence[np.ndarray], lessons: Sequence[Lesson]) -> list[Choice]:
+        """Choose for each lesson among the plain columns and the parts of `trees`, which are in order of promise."""
+        nodes = np.concatenate([*trees[::-1], column_node(self.plain)])
+        used, renumbered, machine = self._machine(nodes)
+        room = len(self.plain) + _CANDIDATES
+        spans, values = np.empty((room, 4), np.int64), np.empty((room, len(self.ground.table)))
+        count = kernels.gather(renumbered, self.ground.sizes[used], self.ground.max_size, *machine, spans, values)
+        choices = []
+        for lesson in lessons:
+            found = subsets.best(values[:count], spans[:count, 2], lesson, self.ground.most)
+            members = dict.fromkeys(i for subset in found.members for i in subset.tolist())
+            choices.append(
+                Choice([nodes[spans[i, 0] : spans[i, 1]] for i in members], found.fits[:, : self.ground.rows])
+            )
+        return choices
+
+
+def _shares(found: Fit) -> np.ndarray:
+    """Weigh the styles by their held-out losses. Those that the rows cannot tell apart count alike."""
+    losses = np.array([min(track.losses, default=1.0) for track in found.tracks]) + 1e-30
+    odds = np.exp((1 - losses / losses.min()) * np.sqrt(len(found.sample)) / 2)
+    return odds / odds.sum()
 
 
 def _leaf_size(column: Column) -> int:

@@ -11,10 +11,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...trees.layout import column_of, constants, opcode
+from ...trees.layout import column_of, opcode
 from ...trees.operators import COLUMN, OPERATORS
 from ..columns import MAX_SCALED, Column, Input, Lookup, Ranked, Scaled
-from ..expression import OPERATIONS, Expression, clip, lookup, number, substitute, template, total, walk
+from ..expression import OPERATIONS, Expression, applied, clip, lookup, number, template, total, walk
 from ..model import Model
 from ..notation import ATOM, Piece, Text
 
@@ -101,14 +101,11 @@ def _tree(tree: np.ndarray, steps: dict[Expression, int]) -> Expression:
         if opcode(node) == COLUMN:
             stack.append(("column", column_of(node)))
             continue
-        spelling = template(opcode(node))
+        spelling, first = template(opcode(node)), len(stack) - OPERATORS[opcode(node)].arity
         uses = Counter(part[0] for part in walk(spelling))
-        given = dict(zip("pq", map(number, constants(node)), strict=True))
-        for name in "ab"[: OPERATORS[opcode(node)].arity][::-1]:
-            operand = stack.pop()
-            shared = _depth(operand) > (0 if uses[name] > 1 else _NESTING)
-            given[name] = _named(operand, steps) if shared else operand
-        stack.append(substitute(spelling, lambda leaf: given.get(leaf[0], leaf)))  # noqa: B023
+        pairs = zip("ab", stack[first:], strict=False)
+        operands = [_named(x, steps) if _depth(x) > (0 if uses[name] > 1 else _NESTING) else x for name, x in pairs]
+        stack[first:] = [applied(spelling, node, operands)]
     return stack[0]
 
 

@@ -74,7 +74,7 @@ def write(routine: Routine) -> str:
         width = len(stage) + (width - 1 if stage[0] == "*" else 0)
         if width > MAX_COLUMNS:
             raise ValueError(
-                f"this model needs more than SQLite's limit of {MAX_COLUMNS:,} columns; export it to C or export a formula"
+                f"this model needs more than SQLite's limit of {MAX_COLUMNS:,} columns; export a formula instead"
             )
     sources = ["data", *(f"stage{i}" for i in range(len(stages)))]
     selects = ["SELECT\n  " + ",\n  ".join(stage) + f"\nFROM {sources[i]}" for i, stage in enumerate(stages)]
