@@ -1,5 +1,7 @@
 """Test accuracy on the 119 regression and 30 classification sets, by SRBench's protocol."""
 
+import argparse
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,6 +13,7 @@ from . import datasets, methods, runner
 
 REGRESSORS = ["fastmegp", "paper", "catboost", "lightgbm", "xgboost", "pyoperon"]
 CLASSIFIERS = ["fastmegp", "histgb", "catboost"]
+SRBENCH_HELP = "docs/csv/blackbox_results.csv from github.com/cavalab/srbench, to set beside ours"
 
 
 def regress(dataset: str, method: str, seed: int, data_dir: str) -> runner.Task:
@@ -46,6 +49,22 @@ def seeds(method: str, rows: int, group: str) -> tuple[int, ...]:
     return datasets.SEEDS[: 3 if rows > 2000 or group == "classification" else 10]
 
 
+def results(
+    measure: Callable[..., runner.Task], method: str, sets: pd.DataFrame, args: argparse.Namespace
+) -> pd.DataFrame:
+    tasks = [
+        {"dataset": row.Index, "method": method, "seed": seed}
+        for row in sets.itertuples()
+        for seed in seeds(method, row.rows, row.group)[: 1 if args.quick else None]
+    ]
+    return runner.run(f"{measure.__name__}-{method}", partial(measure, data_dir=str(args.data_dir)), tasks, args)
+
+
+def published(path: str) -> pd.DataFrame:
+    """SRBench's median test R², as sets by methods."""
+    return pd.read_csv(path).pivot(index="dataset", columns="algorithm", values="r2_test").add_prefix("SRBench ")
+
+
 def by_group(scores: pd.DataFrame, sets: pd.DataFrame) -> pd.DataFrame:
     """Average a sets-by-methods table over each group, its held-out third and the large real sets."""
     sets = sets.loc[scores.index]
@@ -61,29 +80,20 @@ def main() -> None:
     parser = runner.parser(__doc__)
     parser.add_argument("--methods", nargs="+", default=sorted({*REGRESSORS, *CLASSIFIERS}))
     parser.add_argument("--groups", nargs="+", default=["real", "friedman", "classification"])
-    parser.add_argument("--srbench", help="SRBench's docs/csv/blackbox_results.csv, to print beside ours")
+    parser.add_argument("--srbench", help=SRBENCH_HELP)
     args = parser.parse_args()
     sets = datasets.catalogue(args.quick)
     sets = sets[sets.group.isin(args.groups)]
     for measure, names in ((regress, REGRESSORS), (classify, CLASSIFIERS)):
         chosen = sets[(sets.group == "classification") == (measure is classify)]
-        runs = []
-        for method in (name for name in names if name in args.methods and len(chosen)):
-            tasks = [
-                {"dataset": row.Index, "method": method, "seed": seed}
-                for row in chosen.itertuples()
-                for seed in seeds(method, row.rows, row.group)[: 1 if args.quick else None]
-            ]
-            call = partial(measure, data_dir=str(args.data_dir))
-            runs.append(runner.run(f"{measure.__name__}-{method}", call, tasks, args))
+        runs = [results(measure, name, chosen, args) for name in names if name in args.methods and len(chosen)]
         if not runs:
             continue
         medians = pd.concat(runs).drop(columns="seed").groupby(["dataset", "method"]).median()
         for column in medians:
             scores = medians[column].dropna().unstack()
             if column == "r2" and args.srbench:
-                published = pd.read_csv(args.srbench).pivot(index="dataset", columns="algorithm", values="r2_test")
-                scores = scores.join(published.add_prefix("SRBench "))
+                scores = scores.join(published(args.srbench))
             table = by_group(scores, sets)
             runner.show(f"{column}: mean over sets of the median over seeds", table.sort_values(table.columns[0]))
 

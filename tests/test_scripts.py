@@ -1,0 +1,66 @@
+"""The experiments' quick modes, and the runner that they share."""
+
+import argparse
+import runpy
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scripts import runner
+from scripts.megp import tables
+
+QUICK = {
+    "scoreboard --methods fastmegp paper histgb": "friedman, held out",
+    "raw_tables --methods fastmegp": "generated",
+    "features --methods fastmegp": "Sets won",
+    "engine authors threads": "speed-up",
+    "megp.tables --methods kpca-cosine+ kpca-cosine pca best-100": "kpca-cosine+ against best-100",
+    "megp.figures --methods kpca-cosine+ pca": "8: mean negative cosine",
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+@pytest.mark.parametrize("command", QUICK)
+def test_quick_mode(command, tmp_path, monkeypatch, capsys):
+    module, *options = command.split()
+    monkeypatch.setattr(sys, "argv", [module, *options, "--quick", "--results", str(tmp_path)])
+    runpy.run_module(f"scripts.{module}", run_name="__main__")
+    assert QUICK[command] in capsys.readouterr().out
+
+
+def options(folder, scheduler=None):
+    return argparse.Namespace(results=folder, jobs=1, quick=True, scheduler=scheduler, data_dir="unused")
+
+
+def test_an_interrupted_run_resumes(tmp_path):
+    seen = []
+
+    def measure(x):
+        seen.append(x)
+        if len(seen) == 3:
+            raise KeyboardInterrupt
+        return {"y": x * x}
+
+    tasks = [{"x": x} for x in range(4)]
+    with pytest.raises(KeyboardInterrupt):
+        runner.run("squares", measure, tasks, options(tmp_path))
+    assert runner.run("squares", measure, tasks, options(tmp_path)).y.tolist() == [0, 1, 4, 9]
+    assert seen == [0, 1, 2, 2, 3]
+
+
+def test_a_dask_cluster_gives_the_serial_results(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    serial = tables.scores("kpca-cosine+", True, options(tmp_path / "serial"))
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        spread = tables.scores("kpca-cosine+", True, options(tmp_path / "dask", cluster.scheduler_address))
+    pd.testing.assert_frame_equal(spread, serial, check_exact=True)
+
+
+def test_tallies_count_significant_differences():
+    base = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)))
+    tally = tables.compare(base + [3, 3, 0.01, -3], base)
+    assert (tally["better"], tally["similar"], tally["worse"]) == (2, 1, 1)
