@@ -97,9 +97,8 @@ def show_real(names: list[str], args: argparse.Namespace) -> None:
         tasks = [{"dataset": name, "method": "pyoperon", "seed": seeds[0]} for name in names]
         peer = runner.run("regress-pyoperon", partial(scoreboard.regress, data_dir=folder), tasks, args)
         runs["pyoperon, first seed"] = peer.set_index("dataset").drop(columns="method")
-        print(
-            f"\nThe formula is ahead on {(runs['formula, first seed'].r2 > peer.r2.to_numpy()).sum()} of {len(names)} sets."
-        )
+        ahead = np.sum(runs["formula, first seed"].r2 > peer.r2.to_numpy())
+        print(f"\nThe formula is ahead on {ahead} of {len(names)} sets.")
     runs[f"formula, median of {len(seeds)} seeds"] = ours.groupby("dataset").median()
     held_out = datasets.catalogue(args.quick).held_out
     for title, chosen in ("all", names), ("held-out", [name for name in names if held_out[name]]):

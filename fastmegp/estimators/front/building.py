@@ -26,12 +26,13 @@ from .search import SHORT, Choice, Fold, Ground, dealt
 from .subsets import FLOOR, MAX_TERMS, Lesson
 
 _FINAL_ROWS = 10_000
+_LEAST_REACH = 1e-140  # A target that varies less counts as constant: its squared errors would underflow.
 _SHORT_ROWS = 512
 _THREADED_ROWS = 1000  # With fewer the work is mostly Python's, and threads would only queue for it.
 _LAWFUL = 0.005  # Below this held-out error the table may follow an exact law, and is searched for one,
 _LAW_INPUTS = 30  # unless it is wider than this, where a short search would not find it.
 _MARGIN = 2.0  # Fitting the measured target must lower the log error by this over the root of the rows.
-_GAIN = 4.0  # Another term must lower the log error by this over the rows: about two standard errors.
+_GAIN = 4.0  # Another term must remove this many rows' worth of error: about two standard errors.
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,15 @@ def build(
     found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray, options: Options, deadline: float
 ) -> tuple[Entry, ...]:
     """Return the front, smallest first, starting from the constant. No search starts after `deadline`."""
-    if np.ptp(y[found.sample]) == 0:
-        return (Entry(number(y[found.sample[0]]), 0, found.r2),)
+    if (reach := np.ptp(y[found.sample])) < _LEAST_REACH:
+        return (Entry(number(y[found.sample[0]]), 0, np.nan if reach else found.r2),)
     ground = Ground(found, encoded, y, options)
     tested = found.problem.n_folds > 1 and np.ptp(ground.folds) > 0
     folds = np.unique(ground.folds).tolist() if tested else [-1]
     way, taught = _best_way(ground, folds, Clock(deadline))
     if taught:
-        lesson = ground.lesson(found.model.predict(ground.table)[:, 0])
-        fitter = Fitter(Algebra(ground.table, found.model.inputs), lesson, float(way.errors.min() * y.var()))
+        lesson = ground.lesson(found.model.predict(ground.table)[:, 0], taught=True)
+        fitter = Fitter(Algebra(ground.table, found.model.inputs), lesson)
     else:
         lesson, fitter = ground.lesson(ground.target), _final_fitter(found, encoded, y, weights)
     trees = Fold(ground, -1).choose(dealt(way.trees), [lesson])[0].trees if tested else way.trees[0]
@@ -140,7 +141,7 @@ def _entries(fitter: Fitter, terms: list[Term], way: _Way, most: int, tested: bo
         better = (
             fitter.score(subset) < fitter.score(kept)
             if strict and kept
-            else error < last * np.exp(-_GAIN / fitter.rows)
+            else last - error > (_GAIN * error + fitter.noise) / fitter.rows
         )
         if not better:
             continue

@@ -49,13 +49,14 @@ def rounded(value: float, tolerance: float) -> float:
 
 
 class Fitter:
-    """Least squares on one lesson. `noise` is the variance that its target has been cleaned of."""
+    """Least squares on one lesson."""
 
-    def __init__(self, algebra: Algebra, lesson: Lesson, noise: float = 0.0) -> None:
-        self.algebra, self.lesson, self.noise = algebra, lesson, noise
+    def __init__(self, algebra: Algebra, lesson: Lesson) -> None:
+        self.algebra, self.lesson = algebra, lesson
         self.target, self.weights, self.rows = lesson.target, lesson.weights, lesson.rows
         self.mean = float(self.weights @ self.target)
         self.variance = float(self.weights @ (self.target - self.mean) ** 2)
+        self.noise = lesson.noise * self.variance
         self._known: dict[Term, np.ndarray] = {}
         self._prices: dict[Term, float] = {}
         self._fits: dict[tuple[Term, ...], tuple[np.ndarray, float]] = {}
@@ -87,7 +88,8 @@ class Fitter:
     ) -> tuple[list[list[Term]], np.ndarray]:
         """Return the best subset of each size, and its predictions. If `strict`, terms pay their full `price`."""
         sizes = np.array([self.price(t) / subsets.NODE_PRICE if strict else size(product(t)) for t in terms])
-        found = subsets.best(self.values(terms), sizes, self.lesson, most)
+        values = self.values(terms)  # Shifted, an input that is far from zero is not mistaken for a constant.
+        found = subsets.best(values - values[:, :1], sizes, self.lesson, most)
         return [[terms[i] for i in members] for members in found.members], found.fits
 
     def _solve(self, values: np.ndarray, ridge: float = 1e-14) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -198,7 +200,7 @@ class Fitter:
         count += sum(2 * power % 1 > 0 for _, power in term)
         if not count:
             return term
-        allowed = 2 * count * (self.tolerance(error) / weight) ** 2
+        allowed = math.sqrt(2 * count) * self.tolerance(error)
         old = self.values([term])[0]
         old = old - self.weights @ old
         for digits in (2, 3, 4, 5, 6, 8, 10, 13)[not self.is_precise(error) :]:
@@ -206,7 +208,7 @@ class Fitter:
             new = self.values([short])[0]
             new = new - self.weights @ new
             rest = old - new * (self.weights @ (new * old) / (self.weights @ new**2))
-            if self.weights @ rest**2 <= allowed:
+            if abs(weight) * np.sqrt(self.weights @ rest**2) <= allowed:
                 # A factor that has become 1 is no longer written.
                 tidy = self.terms([product(short)]) if {-1, 1} & set(_numbers(product(short))) else [short]
                 if len(tidy) == 1:

@@ -130,7 +130,7 @@ def _complete(gram: np.ndarray, prices: np.ndarray, floor: float, chosen: np.nda
     best = np.inf
     for i in range(m):
         if left[i] > _DISTINCT:
-            score = max(left[m] - matches[i] ** 2 / left[i], floor) * prices[i]
+            score = (max(left[m] - matches[i] ** 2 / left[i], 0.0) + floor) * prices[i]
             if score < best:
                 best, chosen[last] = score, i
     return np.log(best) + price
@@ -161,7 +161,7 @@ def choose(
     """Find good subsets of each size, by adding, removing and swapping.
 
     `gram` holds the covariances of the standardised candidates and, last, the target. A subset's score is
-    the logarithm of its least-squares error, at least `floor`, times its members' `prices`. Row k of
+    the logarithm of its least-squares error plus `floor`, times its members' `prices`. Row k of
     `subsets` gets k + 1 members, and its last row is scratch. `scores` comes in and stays infinite where
     there are too few candidates.
     """

@@ -89,14 +89,14 @@ class Ground:
         self.donors = donors[[column.input for column in self.columns]]
         self.shares = _shares(found)
 
-    def lesson(self, target: np.ndarray, fold: int = -1) -> Lesson:
+    def lesson(self, target: np.ndarray, fold: int = -1, taught: bool = False) -> Lesson:
         """Weigh the rows outside `fold`. Invented rows, if `target` has them, weigh no more than the real."""
         weights = self.weights * (self.folds != fold)
         rows = np.count_nonzero(weights)
         if len(target) > self.rows:
             share = min(1, self.rows / len(self.originals))
             weights = np.concatenate([weights, weights[self.originals] * share])
-        return Lesson(target, weights / weights.sum(), int(rows))
+        return Lesson(target, weights / weights.sum(), int(rows), min(1 - self.found.r2, 1) if taught else 0.0)
 
 
 class Fold:
@@ -156,7 +156,7 @@ class Fold:
             design = weighted[part, : ground.rows]
             slopes = np.linalg.solve(design @ design.T + np.diag(1 / freedom), design @ target)
             predicted = predicted + share * slopes @ values[part]
-        return ground.lesson(predicted, self.fold)
+        return ground.lesson(predicted, self.fold, taught=True)
 
     def evolve(self, settings: Settings, lesson: Lesson, rows: int, attempt: int) -> list[np.ndarray]:
         """Search for a few short trees of the uncentred inputs, in which ratios and roots keep their form."""

@@ -20,6 +20,7 @@ class Lesson:
     target: np.ndarray
     weights: np.ndarray  # They sum to 1. A row of weight 0 is only predicted.
     rows: int  # how many measured rows lie behind it
+    noise: float = 0.0  # the share of the variance that the target has been cleaned of, which still counts as error
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,14 @@ def best(values: np.ndarray, sizes: np.ndarray, lesson: Lesson, most: int = MAX_
     """Choose among `values` (candidates, rows)."""
     count, target, weights, rows = len(values), lesson.target, lesson.weights, lesson.rows
     mean = weights @ target
-    both = np.concatenate([values[:, : len(target)], target[None]])
+    both = np.concatenate([values[:, : len(target)], (target - mean)[None]])
     weighted, tails = np.empty_like(both), np.empty(count + 1)
     kernels.standardise(both, weights, weighted, tails)
     gram = weighted @ weighted.T
     costs = NODE_PRICE * (sizes + TERM_COST) + TAIL_PRICE * np.log(np.maximum(tails[:-1] / 3, 1))
     most = max(1, min(most, rows // 3))
     subsets, scores = np.zeros((most + 1, most), np.int64), np.full(most, np.inf)
-    kernels.choose(gram, np.exp(costs / rows), FLOOR, subsets, scores, np.empty((most + 2, count + 1)))
+    kernels.choose(gram, np.exp(costs / rows), FLOOR + lesson.noise, subsets, scores, np.empty((most + 2, count + 1)))
     found = int(np.count_nonzero(scores < np.inf))
     subsets, used = subsets[:found], np.tri(found, most)
     # All sizes are solved at once, the smaller padded with members of no effect.

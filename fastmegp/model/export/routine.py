@@ -80,9 +80,9 @@ def flatten(model: Model, classes: Sequence[Label], features: Sequence[str]) -> 
         while done + len(terms) < len(model.trees) and len(terms) < _BLOCK_TERMS and len(steps) < _BLOCK_STEPS:
             i = done + len(terms)
             terms.append(_named(clip(_tree(model.trees[i], steps), *model.bounds[i]), steps))
-        sums = [
-            total([("*", number(w), term) for w, term in zip(weights, terms, strict=True) if w] or [number(0)])
-            for weights in model.weights[done : done + len(terms)].T
+        sums = [  # The first keeps weights of 0, so that no step goes unused.
+            total([("*", number(w), term) for w, term in zip(weights, terms, strict=True) if w or not k] or [number(0)])
+            for k, weights in enumerate(model.weights[done : done + len(terms)].T)
         ]
         blocks.append(Block(list(steps), sums))
         done += len(terms)

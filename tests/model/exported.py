@@ -1,0 +1,84 @@
+"""Running exported source. Each runner takes rows as dicts and returns (rows, outputs), NaN where there is no value."""
+
+import ctypes
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def python_module(source):
+    namespace = {}
+    exec(source, namespace)
+    return namespace
+
+
+def run_python(source, rows, function="predict"):
+    call = python_module(source)[function]
+    return np.array([call(row) for row in rows]).reshape(len(rows), -1)
+
+
+def query(source, rows):
+    """Return the names of the result's columns, and its rows without their identifiers."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        names = ", ".join('"' + name.replace('"', '""') + '"' for name in rows[0])
+        database.execute(f"CREATE TABLE data ({names})")
+        database.executemany(
+            f"INSERT INTO data VALUES ({', '.join('?' * len(rows[0]))})", [list(r.values()) for r in rows]
+        )
+        cursor = database.execute(source)  # This refuses a second statement.
+        result = cursor.fetchall()
+    assert [row[0] for row in result] == list(range(1, len(rows) + 1))
+    return [column[0] for column in cursor.description[1:]], [row[1:] for row in result]
+
+
+def run_sql(source, rows):
+    return np.array(query(source, rows)[1], float)
+
+
+class Compiled:
+    """Exported C, built with every warning an error."""
+
+    def __init__(self, source):
+        compiler = shutil.which("cc") or shutil.which("gcc") or pytest.skip("no C compiler")
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+            path = Path(folder, "model.so")
+            subprocess.run([compiler, *flags, "-o", path, "-x", "c", "-", "-lm"], input=source.encode(), check=True)
+            self.library = ctypes.CDLL(str(path))
+        self.library.fastmegp_level.restype = ctypes.c_double
+
+    def strings(self, name, count):
+        return [text.decode() for text in (ctypes.c_char_p * count).in_dll(self.library, name)]
+
+    def call(self, name, row, result, outputs=0):
+        cells = [
+            self.library.fastmegp_level(i, x.encode()) if isinstance(x, str) else np.nan if x is None else x
+            for i, x in enumerate(row.values())
+        ]
+        function, written = getattr(self.library, name), (ctypes.c_double * outputs)()
+        function.restype = result
+        return function((ctypes.c_double * len(cells))(*cells), *[written] * bool(outputs)), list(written)
+
+
+def run_c(source, rows):
+    compiled = Compiled(source)
+    return np.array([[compiled.call("fastmegp_predict", row, ctypes.c_double)[0]] for row in rows])
+
+
+RUNNERS = {"python": run_python, "c": run_c, "sql": run_sql}
+
+
+def records(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def assert_exports_match(source_of, rows, expected, spread):
+    for language, run in RUNNERS.items():
+        source = source_of(language)
+        np.testing.assert_allclose(run(source, rows)[:, 0], expected, rtol=1e-13, atol=1e-9 * spread, err_msg=language)
