@@ -1,6 +1,5 @@
 """What the three estimators share: their parameters, and the checks around a fit."""
 
-import time
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -45,7 +44,8 @@ class BaseMEGP(BaseEstimator):
         "tsne-cosine", "isomap", "spectral", or a scikit-learn transformer with two components.
         Only the default, with reference points, is compiled.
     reference_alpha : float or None, default=0.1
-        How near the target the mirrored reference points lie. None turns them off.
+        How near the target the mirrored reference points lie. None turns them off. The
+        default descriptor sees only angles, so for it every number is the same.
     ridge_alpha : float, optional
         Ridge penalty on standardised trees. It is at least 1e-5 times the rows searched.
     parsimony : float, optional
@@ -54,7 +54,8 @@ class BaseMEGP(BaseEstimator):
         Each fold is held out of one set of runs, and the model averages them all. With 1 nothing is
         held out, so there is no `cv_score_` and there are no intervals.
     max_time : float, optional
-        Seconds after which the fit stops with the best it has. Compilation is not counted.
+        Seconds after which the fit stops with the best it has. Compilation is not counted, and the
+        initial generation always finishes.
     n_jobs : int, optional
         Threads; all cores by default. It never changes the result.
     random_state : int, RandomState or Generator, optional
@@ -133,18 +134,21 @@ class BaseMEGP(BaseEstimator):
         groups : array of shape (rows,), optional
             Rows with one label, such as repeated measurements, stay in one fold.
         """
+        self._fit(X, y, sample_weight, groups)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[fitting.Fit, np.ndarray]:
+        """Fit; return what was found, and which rows had any weight."""
         before = vars(self).copy()
         try:
             with single_blas_thread():
-                self._fit(X, y, sample_weight, groups)
+                return self._learn(X, y, sample_weight, groups)
         except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
             self.__dict__ = before
             raise
-        return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+    def _learn(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[fitting.Fit, np.ndarray]:
         options = parameters.check(self.get_params(deep=False))
-        deadline = time.monotonic() + (options.max_time or np.inf)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         encoded, inputs = table.read(self, X)
@@ -168,7 +172,8 @@ class BaseMEGP(BaseEstimator):
         self.model_, self.feature_importances_ = found.model, found.importances
         self.history_, self.grid_, self.stop_reason_ = found.lead.history, found.grid, found.stop_reason
         self._finish(found, encoded, y, weights)
-        self._explain(found, encoded, y, weights, options, deadline)
+        self._explain(found, encoded, y, weights, options, found.deadline)
+        return found, kept
 
     def save(self, path: StrPath) -> None:
         """Write the fitted estimator to a JSON file that `fastmegp.load` reads.
@@ -246,7 +251,7 @@ def _vector(name: str, values: Any, rows: int) -> np.ndarray:
         raise ValueError(f"{name} has {len(vector)} values, which is inconsistent with the {rows} rows of X")
     # pandas' NA has no truth value, so the comparison is read as text.
     gaps = [x is None or str(x == x) != "True" for x in vector] if vector.dtype == object else vector != vector
-    for row in np.flatnonzero(gaps)[:1]:
+    for row in np.flatnonzero(gaps | np.ravel(np.ma.getmask(values)))[:1]:
         raise ValueError(f"{name} has a gap (NaN) in row {row} (counting from 0); drop that row or fill it")
     return vector
 

@@ -9,7 +9,7 @@ _DOUBT = 2.0  # the prior odds that the mean, the last candidate, is better than
 _LEAST_SHARE = 0.15  # of the largest weight; smaller ones only make the model larger
 
 
-def shares(products: np.ndarray, fitted: np.ndarray, rows: int) -> np.ndarray:
+def shares(products: np.ndarray, fitted: np.ndarray, rows: float) -> np.ndarray:
     """Return convex weights (cases, candidates) from the errors' products (cases, candidates, candidates).
 
     `fitted` holds the candidates' training losses. The weights minimise the blend's squared error
@@ -37,6 +37,12 @@ def shares(products: np.ndarray, fitted: np.ndarray, rows: int) -> np.ndarray:
     return weights
 
 
+def training_means(targets: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Return for each row the mean target outside its fold."""
+    others = (weights * (folds != fold) for fold in range(folds.max() + 1))
+    return np.array([np.average(targets, axis=0, weights=outside) for outside in others])[folds]
+
+
 def blend(
     predictions: np.ndarray, fitted: np.ndarray, targets: np.ndarray, weights: np.ndarray, folds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -45,12 +51,16 @@ def blend(
     `predictions` is (candidates, rows, targets). The shares may sum to less than 1: the rest goes to the mean.
     """
     rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-    means = np.array([np.average(targets, axis=0, weights=weights * (folds != fold)) for fold in range(len(rows))])
-    predictions, fitted = np.concatenate([predictions, [means[folds]]]), np.append(fitted, np.inf)
+    predictions, fitted = (
+        np.concatenate([predictions, [training_means(targets, weights, folds)]]),
+        np.append(fitted, np.inf),
+    )
     errors = (predictions - targets) * np.sqrt(weights)[:, None]
     flat = [errors[:, part].reshape(len(errors), -1) for part in rows]
     products = np.array([part @ part.T for part in flat])
     others = 1 - np.eye(len(rows) + 1, len(rows))  # The last case leaves no fold out.
     totals = others @ np.bincount(folds, weights)
-    chosen = shares(np.tensordot(others / totals[:, None], products, 1), fitted, len(targets))
+    chosen = shares(
+        np.tensordot(others / totals[:, None], products, 1), fitted, weights.sum() ** 2 / (weights @ weights)
+    )
     return chosen[-1, :-1], np.einsum("rc,crt->rt", chosen[folds], predictions)

@@ -1,17 +1,19 @@
 """The classifier."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from .base import BaseMEGP
+from .blend import training_means
 from .fitting import Fit
+from .parameters import check_number
 
 MAX_CLASSES = 200
 _MIXING_PENALTY = 0.3
@@ -63,10 +65,13 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
     def _weigh(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if self.class_weight == "balanced":
             return weights / np.maximum(np.bincount(y, weights), 1e-300)[y]
-        by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_[y])
-        if not np.all((by_class >= 0) & np.isfinite(by_class)):
-            raise ValueError(f"class_weight must hold finite weights of 0 or more, not {self.class_weight!r}")
-        return weights * by_class[y]
+        given, labels = self.class_weight or {}, self.classes_.tolist()
+        # As in scikit-learn, a label may be absent from these rows if every label present has a weight.
+        if not isinstance(given, dict) or not (set(given) <= set(labels) or set(labels) <= set(given)):
+            raise ValueError(f"class_weight must be 'balanced' or a dict with keys from {labels}, not {given!r}")
+        for weight in given.values():
+            check_number("each class_weight", weight, Real, 0, 1e100)
+        return weights * np.array([given.get(label, 1.0) for label in labels])[y]
 
     def _targets(self, y: np.ndarray) -> np.ndarray:
         indicators = (y[:, None] == np.arange(len(self.classes_))).astype(np.float64)
@@ -76,10 +81,13 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
         y, weights, count = y[found.sample], found.problem.weights, len(self.classes_)
         scores = found.model.predict(encoded[found.sample]) if found.out_of_fold is None else found.out_of_fold
         matrix, offset = (np.array([[-1.0, 1.0]]), np.array([1.0, 0.0])) if count == 2 else (np.eye(count), 0.0)
-        scores = scores @ matrix + offset
-        accuracy = float(np.average(scores.argmax(axis=1) == y, weights=weights))
-        self.cv_score_ = np.nan if found.out_of_fold is None else accuracy
-        mixing, bias = _calibrate(scores, y, weights)
+        self.cv_score_ = np.nan
+        if found.out_of_fold is not None:
+            self.cv_score_ = float(np.average((scores @ matrix + offset).argmax(axis=1) == y, weights=weights))
+            # A fold rich in one class leaves its runs poor in it, and calibration would learn that backwards.
+            targets = self._targets(y)
+            scores = scores + weights @ targets / weights.sum() - training_means(targets, weights, found.problem.folds)
+        mixing, bias = _calibrate(scores @ matrix + offset, y, weights)
         self.model_ = found.model.rescaled(matrix @ mixing, (offset + np.zeros(count)) @ mixing + bias)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -115,7 +123,7 @@ def _calibrate(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[
 
     start = np.zeros(1 + count + count**2)
     start[0] = 4.0
-    bounds = [(0, None)] + [(None, None)] * (len(start) - 1)
+    bounds = [(0, None)] + [(None, None)] * count + [(None, None) if count > 2 else (0, 0)] * count**2
     result = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60})
     matrix, bias, _ = unpack(result.x)
     return matrix, bias - centre @ matrix

@@ -13,7 +13,7 @@ from ..model.columns import Column, Input, Scaled
 from ..model.model import Model
 from ..model.program import Program
 from ..trees.layout import column_node
-from . import crossfit, features, heads, plan
+from . import crossfit, features, heads, plan, sampling
 from .blend import blend
 from .crossfit import Clock, Problem, Spread, Track
 from .effects import Effects
@@ -34,11 +34,13 @@ class Fit:
     out_of_fold: np.ndarray | None  # (sample, targets) predictions, in the targets' units; None for one fold
     problem: Problem
     columns: tuple[Column, ...]  # what the archives' leaves name
+    rows: heads.Rows
     tracks: list[Track]
     lead: Track  # the style with the largest share
     grid: np.ndarray
     stop_reason: str
     r2: float  # of `out_of_fold`, or NaN
+    deadline: float  # when `max_time` runs out, with compilation left out
 
 
 def fit(
@@ -59,19 +61,19 @@ def fit(
     targets = (targets - centre) / scale
 
     limit = min(SEARCH_ROWS, SEARCH_VALUES // len(inputs)) if options.variation == "greedy" else len(table)
-    sample = rng.permutation(len(table))[:limit]
-    folds = _folds(sample, groups, strata, options.n_folds if options.n_folds > 1 else _EFFECT_FOLDS, rng)
+    sample, sample_weights = sampling.draw(targets, weights, limit, rng)
+    folds = sampling.deal(sample, groups, strata, options.n_folds if options.n_folds > 1 else _EFFECT_FOLDS, rng)
     n_folds = min(options.n_folds, int(folds[sample].max()) + 1)
     given = options.settings | {"mirrored": options.reference_alpha is not None}
     if options.descriptor != "kpca-cosine":
         given["describe"] = Descriptor(options.descriptor, options.reference_alpha, options.seed)
-    styles = plan.styles(options.variation, len(sample), len(inputs), targets.shape[1], given)
+    styles = plan.styles(options.variation, len(sample), len(inputs), targets.shape[1], n_folds, given)
     searched = table[sample]
     derived = features.derive(searched, inputs, {view for style in styles for view in style.views})
     check_memory(styles, len(sample), len(derived.columns), targets.shape[1], n_folds)
-    effects = Effects(searched, derived.inputs, targets[sample], weights[sample], folds[sample])
+    effects = Effects(searched, derived.inputs, targets[sample], sample_weights, folds[sample])
     values = column_values(derived, searched).astype(np.float32)
-    problem = Problem(values, derived.views, effects, targets[sample], weights[sample], folds[sample], n_folds)
+    problem = Problem(values, derived.views, effects, targets[sample], sample_weights, folds[sample], n_folds)
 
     # The search leaves time for the final heads, which take longer when they see more rows than it did.
     budget = options.max_time or np.inf
@@ -81,7 +83,7 @@ def fit(
         tracks = crossfit.search(problem, styles, options.seed, options.threads, spread, clock, options.verbose)
         clock.deadline += 0.7 * reserve
         shares, out_of_fold = _shares(tracks, problem)
-        rows, recipes = _all_rows(table, derived, targets, weights, folds, effects)
+        rows = _all_rows(table, derived, targets, weights, folds, effects)
 
         def refit(job: tuple[Track, np.ndarray, int]) -> heads.Terms:
             track, share, fold = job
@@ -91,23 +93,26 @@ def fit(
 
         pairs = zip(tracks, shares, strict=True)
         jobs = [(track, share, fold) for track, share in pairs if share.any() for fold in range(n_folds)]
-        model = heads.merge(list(spread(refit, jobs)), derived.inputs, recipes)
-    influence = importances(model, searched)
+        parts = list(spread(refit, jobs))
+        model = heads.merge(parts, derived.inputs, rows.recipes)
+    influence = importances(model, searched, problem.targets, problem.weights)
     model = model.rescaled(np.eye(targets.shape[1]) * scale, centre)
     lead = int(np.argmax([share.sum() for share in shares]))
-    late = any(track.stop_reason == "max_time" for track in tracks)
+    late = any(track.stop_reason == "max_time" for track in tracks) or any(part.hurried for part in parts)
     return Fit(
         model,
         influence,
         sample,
         None if out_of_fold is None else out_of_fold * scale + centre,
         problem,
-        recipes,
+        rows.recipes,
+        rows,
         tracks,
         tracks[lead],
         tracks[lead].archives[np.argmax(shares[lead])][0].grid,
         "max_time" if late else tracks[lead].stop_reason,
         np.nan if out_of_fold is None else _r2(problem, out_of_fold),
+        clock.deadline + 0.3 * reserve,
     )
 
 
@@ -137,26 +142,6 @@ def _threads(count: int, clock: Clock) -> Iterator[Spread]:
         pool.shutdown(cancel_futures=True)
 
 
-def _folds(
-    sample: np.ndarray, groups: np.ndarray | None, strata: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Give every row a fold. The sample's are of even size, and none is empty."""
-    if groups is None:
-        folds = np.arange(len(strata)) % count
-        # Neighbours in the order of the target are dealt out in a fresh random order each round.
-        rounds = rng.permuted(np.tile(np.arange(min(count, len(sample))), (-(-len(sample) // count), 1)), axis=1)
-        folds[sample[np.argsort(strata[sample], kind="stable")]] = rounds.ravel()[: len(sample)]
-        return folds
-    sizes = np.bincount(groups[sample], minlength=groups.max() + 1)
-    count = min(count, int(np.count_nonzero(sizes)))
-    order = rng.permutation(len(sizes))
-    fold_of, totals = np.arange(len(sizes)) % count, np.zeros(count)
-    for group in order[np.argsort(-sizes[order], kind="stable")][: np.count_nonzero(sizes)]:
-        fold_of[group] = totals.argmin()
-        totals[fold_of[group]] += sizes[group]
-    return fold_of[groups]
-
-
 def _shares(tracks: list[Track], problem: Problem) -> tuple[list[np.ndarray], np.ndarray | None]:
     """Return each track's shares by checkpoint, and the blend's out-of-fold predictions."""
     if problem.n_folds == 1:
@@ -174,24 +159,25 @@ def _all_rows(
     weights: np.ndarray,
     folds: np.ndarray,
     effects: Effects,
-) -> tuple[heads.Rows, tuple[Column, ...]]:
-    """Return the rows for the final heads, and the recipes of the finished model's columns."""
+) -> heads.Rows:
+    """Return the rows for the final heads."""
     if not effects.count:
-        return heads.Rows(table, derived.inputs, derived.columns, targets, weights), derived.columns
+        return heads.Rows(table, derived.inputs, derived.columns, derived.columns, targets, weights)
     values, recipes = Effects(table, derived.inputs, targets, weights, folds).fit()
     inputs = derived.inputs + (Input("effect"),) * len(values)
     stand_ins = tuple(Scaled(table.shape[1] + i, 0.0, 1.0) for i in range(len(values)))
-    rows = heads.Rows(np.hstack([table, values.T]), inputs, derived.columns + stand_ins, targets, weights)
-    return rows, derived.columns + tuple(recipes)
+    columns = derived.columns + stand_ins, derived.columns + tuple(recipes)
+    return heads.Rows(np.hstack([table, values.T]), inputs, *columns, targets, weights)
 
 
-def importances(model: Model, table: np.ndarray) -> np.ndarray:
-    """Each input's share of the squared change in the predictions when it alone is shuffled."""
-    table = np.array(table[:512], order="F")  # already in random order, so a roll is a shuffle
-    before, changes = model.predict(table), np.zeros(table.shape[1])
+def importances(model: Model, table: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each input's share of the squared change in the outputs when it alone is shuffled."""
+    rows, weights = sampling.draw(targets, weights, 512, np.random.default_rng(0))
+    table = np.asfortranarray(table[rows])  # in random order, so a roll is a shuffle
+    before, changes, pairs = model.predict(table), np.zeros(table.shape[1]), weights * np.roll(weights, 1)
     for i in {column.input for column in model.columns}:
         original = table[:, i].copy()
         table[1:, i], table[0, i] = original[:-1], original[-1]
-        changes[i] = np.sum((model.predict(table) - before) ** 2)
+        changes[i] = np.sum(pairs @ (model.predict(table) - before) ** 2)
         table[:, i] = original
     return changes / (changes.sum() or 1.0)

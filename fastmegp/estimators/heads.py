@@ -1,12 +1,12 @@
 """Refitting the chosen elites' ridge heads on all rows in float64, and merging them into one model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..evolution.ridge import FLAT
-from ..evolution.run import Archive
+from ..evolution.run import Archive, reach
 from ..model.columns import Column, Input
 from ..model.model import Model
 from ..model.program import Program
@@ -14,7 +14,6 @@ from ..model.program import Program
 _CHUNK_VALUES = 2_000_000  # tree outputs held at once
 _SLACK = 1.0  # How many of its own widths a tree may leave its run's range by, on rows new to it.
 _NEGLIGIBLE = 1e-5  # a term's standard deviation, over the target's
-_REACH = (1.0, 0.15)  # How many of its training widths a bare column, and any other tree, may extrapolate by.
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,14 @@ class Rows:
     table: np.ndarray
     inputs: tuple[Input, ...]
     columns: tuple[Column, ...]
+    recipes: tuple[Column, ...]  # the same columns as the finished model derives them
     targets: np.ndarray
     weights: np.ndarray
+
+    def view(self, model: Model) -> Model:
+        """Return `model` as it reads `table`, where no row's effects come from its own target."""
+        stand_ins = dict(zip(self.recipes, self.columns, strict=True))
+        return replace(model, inputs=self.inputs, columns=tuple(stand_ins[column] for column in model.columns))
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Terms:
     means: np.ndarray
     deviations: np.ndarray
     weights: np.ndarray  # (trees, targets), on the trees as they are, not standardised
+    hurried: bool  # whether time ran out before every row was read
 
 
 def refit(
@@ -58,7 +64,7 @@ def refit(
         shares += [share / len(archive.members)] * len(archive.members)
     ranges = np.reshape(limits, (-1, 2))
     program = Program(rows.inputs, rows.columns, trees, ranges + _SLACK * np.diff(ranges) * [-1, 1])
-    bounds, means, products, matches = _moments(program, len(trees), rows, threads, expired)
+    bounds, means, products, matches, hurried = _moments(program, len(trees), rows, threads, expired)
 
     deviations = np.sqrt(np.maximum(np.diag(products), 0))
     scales = np.divide(wanted, deviations, np.zeros(len(trees)), where=deviations > FLAT * (1 + abs(means)))
@@ -70,19 +76,19 @@ def refit(
     systems = gram[slots[:, :, None], slots[:, None, :]] + penalty / len(rows.table) * np.eye(slots.shape[1])
     weights = np.zeros_like(moments)
     np.add.at(weights, slots, np.linalg.solve(systems, moments[slots]) * np.reshape(shares, (-1, 1, 1)))
-    return Terms(trees, bounds, means, deviations, weights[:-1] * scales[:, None])
+    return Terms(trees, bounds, means, deviations, weights[:-1] * scales[:, None], hurried)
 
 
 def _moments(
     program: Program, count: int, rows: Rows, threads: int, expired: Callable[[], bool]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return the trees' ranges, their means, and their covariances with each other and with the targets."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Return the trees' ranges, their means, their covariances with each other and the targets, and `hurried`."""
     chunks = -(-len(rows.table) // max(_CHUNK_VALUES // max(count, rows.table.shape[1]), 2048))
     width = count + rows.targets.shape[1]
     low, high = np.full(count, np.inf), np.full(count, -np.inf)
     weight, sums, products = 0.0, np.zeros(width), np.zeros((width, width))
     for chunk in range(chunks):
-        if chunk * len(rows.table) > chunks * 50_000 and expired():
+        if hurried := chunk * len(rows.table) > chunks * 50_000 and expired():
             break  # Chunks take every nth row, so those done so far are a fair sample.
         part = slice(chunk, None, chunks)
         values = np.vstack([program.terms(rows.table[part], threads), rows.targets[part].T])
@@ -96,7 +102,13 @@ def _moments(
         products += values @ values.T
     means = sums / weight
     products = products / weight - np.outer(means, means)
-    return np.column_stack([low, high]), (shift + means)[:count], products[:count, :count], products[:count, count:]
+    return (
+        np.column_stack([low, high]),
+        (shift + means)[:count],
+        products[:count, :count],
+        products[:count, count:],
+        hurried,
+    )
 
 
 def merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Column, ...]) -> Model:
@@ -114,6 +126,5 @@ def merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Colu
     np.add.at(merged, np.array(same, np.intp), weights)
     strength = np.linalg.norm(merged, axis=1) * deviations
     kept = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > _NEGLIGIBLE)]
-    linear = np.array([len(tree) == 1 for tree in trees], bool)
-    bounds = bounds + np.where(linear, *_REACH)[:, None] * np.diff(bounds) * [-1, 1]
+    bounds = bounds + reach(trees)[:, None] * np.diff(bounds) * [-1, 1]
     return Model(inputs, columns, tuple(trees), bounds, merged, -means[kept] @ merged[kept]).subset(kept)

@@ -39,7 +39,7 @@ def _odds(**odds: int) -> tuple[str, ...]:
     return tuple(name for name, count in odds.items() for _ in range(count))
 
 
-def styles(variation: str, rows: int, inputs: int, targets: int, given: dict[str, Any]) -> list[Style]:
+def styles(variation: str, rows: int, inputs: int, targets: int, folds: int, given: dict[str, Any]) -> list[Style]:
     """Return the styles to run, with the `given` settings in place of the defaults."""
     if variation == "blind":
         return [Style("blind", ("centred", "effects"), Settings(**TABLE_1 | given))]
@@ -89,7 +89,7 @@ def styles(variation: str, rows: int, inputs: int, targets: int, given: dict[str
     )
     chosen = [Style("smooth", ("centred", "effects"), smooth), Style("rules", ("centred", "ranked", "effects"), rules)]
     # Wide tables often hold many small linear effects, more than the other styles have room for.
-    if inputs >= _WIDE:
+    if inputs >= _WIDE and folds > 1:  # With nothing held out, it could not be told when it does harm.
         terms = min(2 * inputs, max(rows // 2, 16), 256)
         linear = replace(
             smooth,

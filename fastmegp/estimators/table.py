@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
+from enum import Enum
 from numbers import Real
 from typing import Any
 
@@ -15,12 +16,15 @@ from ..model.columns import Input
 MAX_INPUTS = 20_000
 MAX_LEVELS = 10_000  # A category keeps its commonest levels; the rest count as gaps.
 MAX_MAGNITUDE = 1e150  # Squares of larger numbers overflow.
+_FEW_CODES = 20  # Text with no more distinct numbers than this does as well as a category.
 
 
 def read(estimator: Any, X: Any, inputs: Sequence[Input] | None = None) -> tuple[np.ndarray, tuple[Input, ...]]:
     """Return the encoded table and its inputs. Without `inputs`, learn them and the estimator's column names."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     fitting = inputs is None
+    if hasattr(X, "collect") and not hasattr(X, "shape"):
+        raise ValueError("X is a lazy frame; collect() it first")
     if isinstance(frame, nw.DataFrame):
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
         if 0 in frame.shape:
@@ -101,8 +105,8 @@ def _is_number(value: Any) -> bool:
 def _learn(name: str, counts: Counter, declared: bool) -> Input:
     if counts and not declared and all(map(_is_number, counts)):
         return Input(name)
-    if any(hasattr(value, "isoformat") for value in counts) and not declared:
-        raise ValueError(f"X column {name!r} holds dates or times; turn them into numbers or text first")
+    if not declared:
+        _check_is_category(name, counts)
     labels: Counter[str] = Counter()
     for value, count in counts.items():
         labels[label(value)] += count
@@ -111,10 +115,37 @@ def _learn(name: str, counts: Counter, declared: bool) -> Input:
     return Input(name, tuple(text for _, text in common))
 
 
+def _as_number(value: Any) -> float | None:
+    try:
+        return float({"True": 1, "False": 0}.get(value, value))
+    except (TypeError, ValueError):
+        return None
+
+
+def _check_is_category(name: str, counts: Counter) -> None:
+    """Refuse what would be lost or misread as labels: dates and the like, and numbers held as text."""
+    for value in counts:
+        if not (isinstance(value, str | Enum) or _is_number(value)):
+            raise ValueError(f"X column {name!r} holds {value!r}; turn its values into numbers or text first")
+    words = [value for value in counts if _as_number(value) is None]
+    numbers, rows = len(counts) - len(words), counts.total()
+    lost = sum(count == 1 for count in counts.values())
+    if numbers > _FEW_CODES and sum(counts[word] for word in words) < 0.2 * rows and (words or lost > 0.2 * rows):
+        cause = f"numbers but also {words[0]!r}" if words else "numbers as text"
+        raise ValueError(f"X column {name!r} holds {cause}; convert it to numbers, declare it a category, or drop it")
+
+
 def _codes(entry: Input, values: Counter) -> dict[Any, float]:
     if entry.levels is not None:
         index = {text: float(code) for code, text in enumerate(entry.levels)}
-        return {value: index.get(label(value), np.nan) for value in values}
+        codes = {value: index.get(label(value), np.nan) for value in values}
+        # A round trip through a file turns the levels "01" and "True" into the number 1.
+        if unmatched := [value for value, code in codes.items() if code != code and _is_number(value)]:
+            numbers = [_as_number(text) for text in entry.levels]
+            repeats = Counter(numbers)
+            by_number = {number: float(code) for code, number in enumerate(numbers) if repeats[number] == 1}
+            codes |= {value: by_number.get(float(value), np.nan) for value in unmatched}
+        return codes
     for value in values:
         if not _is_number(value):
             raise ValueError(f"X column {entry.name!r} held numbers in fitting, but now holds {value!r}")

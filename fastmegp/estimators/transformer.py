@@ -79,14 +79,28 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
         spare += [(np.array([column_node(i)]), (x.min(), x.max())) for i, x in enumerate(found.problem.columns[:200])]
         pairs = list({tree.tobytes(): (tree, bounds) for tree, bounds in spare[::-1]}.values())[::-1][:_CANDIDATES]
         trees, bounds = tuple(tree for tree, _ in pairs), np.array([bounds for _, bounds in pairs], np.float64)
-        values = Program(model.inputs, found.columns, trees, bounds).terms(encoded[rows])
+        everything, weights = found.rows, found.problem.weights[:_ROWS]
+        table = everything.table[rows]
+        values = Program(everything.inputs, everything.columns, trees, bounds).terms(table)
         # The ensemble's predictions are the target with most of its noise taken out.
-        chosen = forward(values, model.predict(encoded[rows]), weights[rows], self.n_components) or [0]
+        chosen = forward(values, everything.view(model).predict(table), weights, self.n_components) or [0]
         means, deviations = values[chosen].mean(axis=1), values[chosen].std(axis=1)
         scales = 1 / np.where(deviations > 0, deviations, 1)
         features = Model(model.inputs, found.columns, trees, bounds, np.zeros((len(trees), 0)), np.zeros(0))
         self.model_ = replace(features.subset(np.array(chosen)), weights=np.diag(scales), intercept=-means * scales)
-        self.feature_importances_ = importances(self.model_, encoded[rows])
+        self.feature_importances_ = importances(self.model_, encoded[rows], found.problem.targets[:_ROWS], weights)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
+        """Fit, and return the features of the training rows.
+
+        Unlike `fit(X, y).transform(X)`, a row's category effects come from the other folds, so that
+        the next step of a pipeline cannot read its target in them.
+        """
+        found, kept = self._fit(X, y, sample_weight, groups)
+        features = self._outputs(X)
+        if found.rows.columns != found.rows.recipes:
+            features[kept] = found.rows.view(self.model_).predict(found.rows.table)
+        return features
 
     @property
     def n_components_(self) -> int:

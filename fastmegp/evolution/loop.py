@@ -74,6 +74,7 @@ def survey(
     scratch: Scratch,
     trees: np.ndarray,
     weights: np.ndarray,
+    reach: np.ndarray,
     bounds: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -93,7 +94,8 @@ def survey(
         for j in range(LANES):
             low, high = min(low, scratch.partial[0, 0, j]), max(high, scratch.partial[0, 1, j])
         bounds[i, 0], bounds[i, 1] = low, high
+        margin = reach[i] * (high - low)
         for j in range(0, held, LANES):
-            z = (minimum(maximum(load(values, n + j), low), high) - mean) * scale
+            z = (minimum(maximum(load(values, n + j), low - margin), high + margin) - mean) * scale
             for t in range(len(out)):
                 store(out, (t, j), load(out, (t, j)) + z * weights[i, t])

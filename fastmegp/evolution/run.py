@@ -17,6 +17,8 @@ from .ridge import Heads
 from .state import CONTROL, HEAD, HISTORY, People, Pool, Scratch, Table
 
 MAPPED_ROWS = 8192  # Past this many rows, which are in random order, the map reads only the first.
+LINEAR_REACH, CURVED_REACH = 4.0, 0.3
+_CURVED = np.array([name not in ("column", "constant", "affine", "add", "sub", "neg") for name in OPCODES])
 _KEEP_BYTES = 64e6  # Up to this much memory, greedy offspring keep their heads and are bred only once.
 _SAMPLES = 512
 _SKEW = 16  # Rows are this much longer than they need be, so that they fall in different cache sets.
@@ -71,7 +73,6 @@ class Archive:
 
     trees: list[np.ndarray]  # distinct within a lineage, not across lineages
     members: np.ndarray  # (elites, slots) indices into `trees`, or -1
-    weights: np.ndarray  # (trees, targets) the elites' mean coefficient of each scaled tree
     deviations: np.ndarray  # (trees,) what each tree is scaled to for the ridge heads
     bounds: np.ndarray  # (trees, 2) each tree's range on the training rows
     grid: np.ndarray  # (grid, grid) leave-one-out loss of each cell's elite, or NaN
@@ -243,22 +244,28 @@ class Run:
         weights = np.zeros((len(trees), len(self._mean)))
         np.add.at(weights, index, self._heads.inverse[heads, k:, :k].transpose(0, 2, 1)[used] / len(heads))
         predicted = np.zeros((len(self._mean), padded(self._held)), np.float32)
-        bounds = np.empty((len(trees), 2))
-        loop.survey(self._controls, self._table, pool, self._scratch, trees, weights, bounds, predicted)
-        grid = np.where(self._cells < 0, np.nan, self._people.scores[self._cells, 0])
         lengths = pool.length[trees]
         nodes = pool.nodes[trees][np.arange(MAX_NODES) < lengths[:, None]]
         leaves = opcode(nodes) == COLUMN
         nodes[leaves] = column_node(self._columns[column_of(nodes[leaves])])
+        found, bounds = split(nodes, lengths), np.empty((len(trees), 2))
+        loop.survey(self._controls, self._table, pool, self._scratch, trees, weights, reach(found), bounds, predicted)
+        grid = np.where(self._cells < 0, np.nan, self._people.scores[self._cells, 0])
         return Archive(
-            split(nodes, lengths),
+            found,
             members,
-            weights,
             pool.deviation[trees],
             bounds,
             grid.reshape(-1, self.settings.grid_size),
             predicted[:, : self._held].T + self._mean,
         )
+
+
+def reach(trees: list[np.ndarray]) -> np.ndarray:
+    """How far each tree's output may leave its training range on new rows, in widths of that range."""
+    curved = _CURVED[opcode(np.concatenate([np.empty(0, np.int64), *trees]))]
+    owners = np.repeat(np.arange(len(trees)), [len(tree) for tree in trees])
+    return np.where(np.bincount(owners, curved, len(trees)), CURVED_REACH, LINEAR_REACH)
 
 
 def _grammar(settings: Settings, leaves: np.ndarray, samples: np.ndarray) -> Grammar:

@@ -7,6 +7,7 @@ from sklearn.datasets import make_moons
 from sklearn.linear_model import LinearRegression
 
 from fastmegp import MEGPClassifier, MEGPTransformer
+from fastmegp.estimators import fitting
 from fastmegp.model.selection import forward
 
 
@@ -77,3 +78,42 @@ def test_forward_selection_equals_refitting_every_candidate(seed):
             left = unexplained(before, values[i]) / unexplained([], values[i])
             scores[i] = np.sum(unexplained(before, targets) - unexplained([*before, i], targets)) * left / (left + 0.01)
         assert scores[pick] == pytest.approx(max(scores.values()))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_label_per_group_does_not_turn_the_classifier_round(seed):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(6), 50)
+    y = np.concatenate([groups % 2, rng.integers(2, size=2000)])
+    X = rng.normal(size=(2300, 4)) + y[:, None] * [0.6, 0, 0, 0]
+    probabilities = MEGPClassifier(random_state=seed).fit(X[:300], y[:300], groups=groups).predict_proba(X[300:])
+    assert np.mean(probabilities.argmax(axis=1) == y[300:]) > 0.55
+
+
+def test_a_rare_class_survives_the_sampling_of_a_large_table(monkeypatch):
+    monkeypatch.setattr(fitting, "SEARCH_ROWS", 1000)
+    y = (np.arange(60_000) % 2000 == 0).astype(int)
+    X = np.random.default_rng(0).normal(size=(60_000, 3)) + y[:, None] * [3, 3, 0]
+    model = MEGPClassifier(class_weight="balanced", generations=6, random_state=0).fit(X, y)
+    assert model.score(X[y == 0], y[y == 0]) > 0.9 and model.score(X[y == 0] + [3, 3, 0], 1 - y[y == 0]) > 0.9
+
+
+def test_class_weights_name_labels_as_they_are():
+    X, y = make_moons(60, random_state=0)
+    assert MEGPClassifier(class_weight={"1": 5}, generations=3).fit(X, y.astype(str)).score(X, y.astype(str)) > 0.7
+    with pytest.raises(ValueError, match="class_weight"):
+        MEGPClassifier(class_weight={1: 5}).fit(X, y.astype(str))
+
+
+def test_training_features_do_not_leak_the_target_through_categories():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(300, size=3000)
+    X = pd.DataFrame({"x": rng.normal(size=3000), "kind": pd.Categorical(codes)})
+    y = X.x + 0.5 * rng.normal(size=300)[codes] + rng.normal(size=3000)
+    transformer = MEGPTransformer(5, random_state=0)
+    crossed = transformer.fit_transform(X[:1000], y[:1000])
+    scores = [
+        LinearRegression().fit(features, y[:1000]).score(transformer.transform(X[1000:]), y[1000:])
+        for features in (crossed, transformer.transform(X[:1000]))
+    ]
+    assert scores[0] > scores[1] and scores[0] > np.corrcoef(X.x[1000:], y[1000:])[0, 1] ** 2

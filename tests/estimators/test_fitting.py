@@ -9,7 +9,7 @@ from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.decomposition import TruncatedSVD
 
 from fastmegp import MEGPRegressor
-from fastmegp.estimators import crossfit, fitting
+from fastmegp.estimators import crossfit, fitting, sampling
 from fastmegp.estimators.blend import blend
 from fastmegp.evolution.descriptors import NAMES
 from tests import oracles
@@ -121,9 +121,10 @@ def test_a_folds_blend_is_chosen_without_its_own_targets():
     rng = np.random.default_rng(0)
     candidates, targets, folds = rng.normal(size=(6, 60, 1)), rng.normal(size=(60, 1)), np.arange(60) % 3
     shares, before = blend(candidates, np.ones(6), targets, np.ones(60), folds)
-    targets[folds == 0] = candidates[2, folds == 0]
+    favourite = candidates[2, folds == 0]  # with the old mean, which the other folds' constant model learns
+    targets[folds == 0] = favourite - favourite.mean() + targets[folds == 0].mean()
     changed, after = blend(candidates, np.ones(6), targets, np.ones(60), folds)
-    np.testing.assert_array_equal(before[folds == 0], after[folds == 0])
+    np.testing.assert_allclose(before[folds == 0], after[folds == 0], rtol=1e-12)
     assert changed[2] > shares[2] and changed.sum() <= 1
 
 
@@ -233,3 +234,26 @@ def test_a_refused_fit_keeps_the_earlier_model():
     with pytest.raises(ValueError, match="sample_weight"):
         model.fit(X[:, :2], y, -np.ones(200))
     np.testing.assert_array_equal(model.predict(X), before)
+
+
+def test_importances_notice_an_input_that_is_rarely_set():
+    X = np.column_stack([np.random.default_rng(0).normal(size=10_000), np.arange(10_000) % 1000 == 0])
+    importances = MEGPRegressor(generations=4, random_state=0).fit(X, X @ [1, 100]).feature_importances_
+    np.testing.assert_allclose(importances, [0.09, 0.91], atol=0.05)
+
+
+def test_a_sample_stands_for_the_whole_table():
+    rng = np.random.default_rng(0)
+    targets, weights = rng.standard_t(3, (100_000, 1)), rng.uniform(0.1, 2, 100_000)
+    rows, corrected = sampling.draw(targets, weights, 5000, rng)
+    assert len(set(rows)) == 5000 and np.argmax(abs(targets)) in rows
+    squares = targets[:, 0] ** 2
+    assert np.average(squares[rows], weights=corrected) == pytest.approx(np.average(squares, weights=weights), rel=0.04)
+
+
+def test_linear_trends_extrapolate_and_then_level_off():
+    X = np.random.default_rng(0).uniform(0, 1, (200, 2))
+    predicted = MEGPRegressor(random_state=0).fit(X, X.sum(axis=1)).predict([[2.5, 0.5], [1e6, 0.5], [1e9, 0.5]])
+    assert (
+        predicted[0] == pytest.approx(3, abs=0.3) and predicted[1] == pytest.approx(predicted[2]) and predicted[1] < 20
+    )

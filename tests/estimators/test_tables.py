@@ -57,6 +57,12 @@ def test_numeric_levels_match_by_label_whatever_their_type():
         np.testing.assert_allclose(model.predict(pd.DataFrame({"code": codes})), [5, 1], atol=0.1)
 
 
+@pytest.mark.parametrize("levels", [["00", "01"], ["False", "True"]])
+def test_levels_that_a_file_turned_into_numbers_still_match(levels):
+    model = MEGPRegressor(**QUICK).fit(pd.DataFrame({"code": levels * 40}), [1.0, 5.0] * 40)
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"code": [1, 0]})), [5, 1], atol=0.1)
+
+
 @pytest.mark.parametrize("convert", [pd.DataFrame, lambda X: pd.DataFrame(X).convert_dtypes(), pl.DataFrame])
 def test_gaps_seen_in_fitting_carry_information(convert):
     x = np.random.default_rng(0).normal(size=300)
@@ -131,6 +137,11 @@ def test_columns_in_another_order_are_refused(model):
         (lambda X, y: (X.assign(day=pd.Timestamp("2020-01-01")), y), "'day'"),
         (lambda X, y: (X.assign(day=pd.Timestamp("2020-01-01").date()), y), "'day'"),
         (lambda X, y: (X.assign(tags=[[1]] * 300), y), "'tags'"),
+        (lambda X, y: (X.assign(size=X["size"].astype(str).mask(X.index == 5, "?")), y), "'size' .* also '\\?'"),
+        (lambda X, y: (X.assign(size=X["size"].astype(str)), y), "'size' holds numbers as text"),
+        (lambda X, y: (X.assign(month=pd.period_range("2000-01", periods=300, freq="M")), y), "'month'"),
+        (lambda X, y: (X, np.ma.array(y, mask=y.index == 9)), "y has a gap .* row 9"),
+        (lambda X, y: (pl.DataFrame(X.to_dict("list")).lazy(), y), "collect"),
         (lambda X, y: (X[:0], y[:0]), "at least one row"),
         (lambda X, y: (np.zeros((300, 20_001)), y), "limit is 20,000"),
     ],

@@ -1,5 +1,6 @@
 """The search's kernels, checked through the state that a run is left in."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -93,7 +94,11 @@ def test_held_out_rows_get_the_average_of_clamped_heads_and_teach_nothing(seed):
     case.run.advance(3)
     archive, predictions = case.run.archive(), []
     for members in archive.members:
-        raw = [np.clip(x, x[:30].min(), x[:30].max()) for x in case.values(archive, members)]
+        raw = []
+        for i, x in zip(members[members >= 0], case.values(archive, members), strict=True):
+            curved = re.search("mul|aq|sin|cos|abs|max|min", str(oracles.nest(archive.trees[i])))
+            margin = np.ptp(x[:30]) * (0.3 if curved else 4)
+            raw.append(np.clip(x, x[:30].min() - margin, x[:30].max() + margin))
         trees = [(x - x[:30].mean()) / x[:30].std() for x in raw]
         head = oracles.ridge([x[:30] for x in trees], case.targets[:30], np.ones(30), 1.0)
         predictions.append(np.vstack([np.ones(37), *trees])[:, 30:].T @ head)

@@ -112,7 +112,7 @@ def _way(ground: Ground, folds: list[int], choices: Sequence[Choice], refined: S
 
 def _final_fitter(found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Fitter:
     rows = found.sample[:_FINAL_ROWS]
-    count, weights = len(rows), weights[rows] / weights[rows].sum()
+    count, weights = len(rows), found.problem.weights[:_FINAL_ROWS] / found.problem.weights[:_FINAL_ROWS].sum()
     if count < len(encoded):  # The formula must also have a value at each input's extremes.
         ends = [np.argmax(np.nan_to_num(side * encoded, nan=-np.inf), axis=0) for side in (1, -1)]
         rows = np.concatenate([rows, *ends])
