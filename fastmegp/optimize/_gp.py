@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
+from scipy.spatial.distance import cdist
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,10 @@ def squared_distances(first: np.ndarray, second: np.ndarray, scale: np.ndarray, 
     Two different categories are one apart.
     """
     weights = np.where(categorical, 0.0, scale)
-    # One product gives |a|² + |b|² − 2ab. Measuring from a point of the data keeps that accurate.
-    left, right = np.ones((len(scale) + 2, len(first))), np.ones((len(scale) + 2, len(second)))
-    for rows, columns, norms in ((first, left[2:], left[0]), (second, right[2:], right[1])):
-        columns[:] = rows.T
-        columns -= second[0, :, None]
-        columns *= weights[:, None]
-        np.einsum("ij,ij->j", columns, columns, out=norms)
-    right[2:] *= -2
-    result = left.T @ right
+    result = cdist(first * weights, second * weights, "sqeuclidean")
     for axis in categorical.nonzero()[0]:
         result += (first[:, axis, None] != second[:, axis]) * scale[axis] ** 2
-    return np.abs(result, out=result)
+    return result
 
 
 def matern(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,15 +54,6 @@ def inverse_factor(correlation: np.ndarray, nugget: float) -> np.ndarray:
     return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
-def pair_gaps(points: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    """Return the squared gap along each axis between each pair of rows, shape (d, n, n)."""
-    columns = np.ascontiguousarray(points.T)
-    gaps = columns[:, :, None] - columns[:, None, :]
-    if categorical.any():
-        gaps[categorical] = gaps[categorical] != 0
-    return np.square(gaps, out=gaps)
-
-
 class GaussianProcess:
     """A process conditioned on `values` at the first rows of `points`.
 
@@ -80,10 +64,7 @@ class GaussianProcess:
         self.prior = prior
         self._points, self._categorical = points, categorical
         self._scale = np.sqrt(5) / prior.lengths
-        # Exact gaps, not `squared_distances`: its rounding could outweigh a small nugget.
-        squared = (self._scale**2 @ pair_gaps(points, categorical).reshape(len(categorical), -1)).reshape(
-            len(points), -1
-        )
+        squared = squared_distances(points, points, self._scale, categorical)
         self._inverse = inverse_factor(matern(squared)[0], prior.nugget)
         # The factor is triangular, so its leading block is that of the finished observations alone.
         finished = self._inverse[: len(values), : len(values)]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._jit import kernel
-from ._gp import Hyperparameters, inverse_factor, matern, pair_gaps
+from ._gp import Hyperparameters, inverse_factor, matern
 
 MAX_EVALUATIONS = 8
 TOLERANCE = 0.05  # stop when a step promises less than this, in nats
@@ -129,6 +129,15 @@ def _derivatives(
             information[other, k] = information[k, other]
 
 
+def _pair_gaps(points: np.ndarray, categorical: np.ndarray) -> np.ndarray:
+    """Return the squared gap along each axis between each pair of rows, shape (d, n, n)."""
+    columns = np.ascontiguousarray(points.T)
+    gaps = columns[:, :, None] - columns[:, None, :]
+    if categorical.any():
+        gaps[categorical] = gaps[categorical] != 0
+    return np.square(gaps, out=gaps)
+
+
 class Objective:
     """The negative log posterior of θ, given several transformations of one set of values.
 
@@ -138,7 +147,7 @@ class Objective:
     def __init__(
         self, points: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray, categorical: np.ndarray
     ) -> None:
-        self._gaps = pair_gaps(points, categorical)
+        self._gaps = _pair_gaps(points, categorical)
         self._targets = np.ascontiguousarray(targets)
         self._log_jacobians = log_jacobians
 

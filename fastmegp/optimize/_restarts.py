@@ -14,6 +14,12 @@ def reach(space: Space) -> np.ndarray:
     return np.where(space.categorical, 0.0, REACH)
 
 
+def least_gain(values: np.ndarray) -> float:
+    """Return the smallest improvement that counts as progress."""
+    ordered = np.sort(values)
+    return float(PROGRESS * ordered[3 * len(values) // 4] - PROGRESS * ordered[0])
+
+
 def survey(space: Space, points: np.ndarray, values: np.ndarray) -> tuple[list[int], np.ndarray]:
     """Return the best row of each stalled neighbourhood, and the rows outside them all, best first.
 
@@ -21,14 +27,14 @@ def survey(space: Space, points: np.ndarray, values: np.ndarray) -> tuple[list[i
     it have followed the first that came close to its best value.
     """
     remaining = values.argsort(kind="stable")
-    least_gain = PROGRESS * values[remaining[3 * len(values) // 4]] - PROGRESS * values[remaining[0]]
+    gain = least_gain(values)
     patience = 6 + 3 * space.n_dims
     stalled: list[int] = []
     while len(remaining) and len(stalled) < MAX_STALLED:
         head = remaining[0]
         near = (np.abs(points - points[head]) <= reach(space)).all(axis=1)
         since = values[near]
-        if len(since) - (since <= values[head] + least_gain).argmax() <= patience:
+        if len(since) - (since <= float(values[head]) + gain).argmax() <= patience:
             break
         stalled.append(head)
         remaining = remaining[~near[remaining]]

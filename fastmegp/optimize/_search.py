@@ -152,7 +152,8 @@ class CGGPUCBSearchCV(BaseSearchCV):
                 scores = np.full(len(points), np.nan)
             for point, score in zip(points, scores, strict=True):
                 optimizer.tell(point, score)
-        fits = vars(self).pop("_fits")
+        fits = self._fits
+        del self._fits
         if refused:  # `fit` publishes this very dict
             results.update(super()._format_results(candidates, self.n_splits_, self._with_failures(fits, refused)))
         self.optimizer_ = optimizer

@@ -53,7 +53,7 @@ class Strategy:
         Clusters in the (μ, σ) plane, at most 100.
     clustering : {"kmeans", "mixture"}, default="kmeans"
         The mixture is scikit-learn's `GaussianMixture`.
-    kappa : float or callable, default=2.5
+    kappa : float or callable, default=4
         The weight of σ in global steps: a number, a `GrowingKappa`, or a function ``kappa(step, n_dims)``.
     n_initial : int, default=8
         Trials, told ones included, before the model takes over from a space-filling design.
@@ -62,7 +62,7 @@ class Strategy:
     warp : bool, default=True
         Model a logarithm of the values when that fits them better.
     pessimistic : bool, default=True
-        While searching, expect the worst value seen, not the average, far from any observation.
+        Until the search stalls, expect the worst value seen, not the average, far from any observation.
     local_candidates : bool, default=True
         Add as many candidates again around the best observations.
     refine : bool, default=True
@@ -70,14 +70,14 @@ class Strategy:
     local_steps : bool, default=True
         Alternate with steps that model only the neighbourhood of the best point.
     restarts : bool, default=True
-        Move on from neighbourhoods that have stopped improving.
+        Move on from neighbourhoods that have stopped improving, or have nothing left to gain.
     """
 
     rule: str = "cg-gpucb2"
     _: KW_ONLY
     n_clusters: int = 3
     clustering: str = "kmeans"
-    kappa: float | Callable[[int, int], float] = 2.5
+    kappa: float | Callable[[int, int], float] = 4.0
     n_initial: int = 8
     n_candidates: int = 128
     warp: bool = True

@@ -103,19 +103,20 @@ class _Search:
         strategy, rng = self.strategy, self.rng
         if not varies(self.values[rows]):
             return None
-        process = Surrogate(
+        model = Surrogate(
             box.inside(self.points[rows]),
             self.values[rows],
             self.space.categorical,
             pending=box.inside(self.pending),
             warp=strategy.warp,
-            pessimistic=strategy.pessimistic,
-        ).process
-        lengths = process.prior.lengths
+            # Once a neighbourhood has stalled, the far corners are worth a look after all.
+            pessimistic=strategy.pessimistic and (kind == "local" or not len(self.stalled)),
+        )
+        lengths = model.process.prior.lengths
 
         def assess(candidates: np.ndarray) -> np.ndarray:
             """Return rows of (objection, μ, σ, coordinates...)."""
-            posterior = process.predict(box.inside(candidates))
+            posterior = model.process.predict(box.inside(candidates))
             return np.column_stack([self.objections(candidates, box), *posterior, candidates])
 
         drawn = box.spread(strategy.n_candidates, rng)
@@ -136,6 +137,11 @@ class _Search:
             if len(drawn):
                 more = assess(drawn)
                 table = np.concatenate([table, more[more[:, 0] <= table[0, 0]]])
+        if kind == "local" and strategy.restarts:
+            hope = float(model.restore((table[:, 1] - 2 * table[:, 2]).min()))
+            if 0 <= float(self.values[rows[0]]) - hope < _restarts.least_gain(self.values):
+                self.stalled = np.concatenate([self.stalled, self.points[rows[:1]]])
+                return None
         choice = choose(table[:, 1], table[:, 2], kappa, strategy, rng)
         return Step(kind, table[choice.query, 3:], kappa, table[:, 1], table[:, 2], choice)
 

@@ -112,6 +112,43 @@ def beale(x):
     return (1.5 - a + a * b) ** 2 + (2.25 - a + a * b**2) ** 2 + (2.625 - a + a * b**3) ** 2
 
 
+def himmelblau(x):
+    a, b = x.T
+    return (a**2 + b - 11) ** 2 + (a + b**2 - 7) ** 2
+
+
+def holder_table(x):
+    a, b = x.T
+    return -abs(np.sin(a) * np.cos(b) * np.exp(abs(1 - np.hypot(a, b) / np.pi)))
+
+
+def shubert(x):
+    return sum(i * np.cos((i + 1) * x + i) for i in range(1, 6)).prod(-1)
+
+
+def schaffer(x):
+    a, b = x.T
+    return 0.5 + (np.sin(a**2 - b**2) ** 2 - 0.5) / (1 + 0.001 * (a**2 + b**2)) ** 2
+
+
+def alpine2(x):
+    return -(np.sqrt(abs(x)) * np.sin(x)).prod(-1)
+
+
+def colville(x):
+    a, b, c, d = x.T
+    valleys = 100 * (a**2 - b) ** 2 + (a - 1) ** 2 + (c - 1) ** 2 + 90 * (c**2 - d) ** 2
+    return valleys + 10.1 * ((b - 1) ** 2 + (d - 1) ** 2) + 19.8 * (b - 1) * (d - 1)
+
+
+def qing(x):
+    return ((x**2 - np.arange(1, x.shape[-1] + 1)) ** 2).sum(-1)
+
+
+def trid(x):
+    return ((x - 1) ** 2).sum(-1) - (x[..., 1:] * x[..., :-1]).sum(-1)
+
+
 def cosines(x):
     u = 1.6 * x - 0.5
     return (u**2 - 0.3 * np.cos(3 * np.pi * u)).sum(-1) - 1
@@ -147,7 +184,7 @@ DEVELOPMENT = {
     "staircase-4": Function(staircase, -20, 20, (0,) * 4),
     "cusp-3": Function(cusp, -1, 1, (0,) * 3),
 }
-HELD_OUT = {
+FURTHER = {
     "levy-4": Function(levy, -10, 10, (1,) * 4),
     "styblinski-tang-3": Function(styblinski_tang, -5, 5, (-2.903534,) * 3),
     "goldstein-price": Function(goldstein_price, -2, 2, (0, -1)),
@@ -156,6 +193,17 @@ HELD_OUT = {
     "rastrigin-3": Function(rastrigin, -5.12, 5.12, (0,) * 3),
     "griewank-5": Function(griewank, -600, 600, (0,) * 5),
     "beale": Function(beale, -4.5, 4.5, (3, 0.5)),
+}
+# No default was chosen by looking at these. Keep it so.
+HELD_OUT = {
+    "himmelblau": Function(himmelblau, -5, 5, (3, 2)),
+    "holder-table": Function(holder_table, -10, 10, (8.05502, 9.66459), movable=False),
+    "shubert": Function(shubert, -5.12, 5.12, (-1.42513, -0.80032)),
+    "schaffer": Function(schaffer, -20, 20, (0, 0)),
+    "alpine2-3": Function(alpine2, 0, 10, (7.917053,) * 3, movable=False),
+    "colville-4": Function(colville, -10, 10, (1,) * 4),
+    "qing-5": Function(qing, -5, 5, tuple(np.sqrt([1, 2, 3, 4, 5]))),
+    "trid-6": Function(trid, -36, 36, (6, 10, 12, 12, 10, 6)),
 }
 TWELVE = {
     "rosenbrock-12": Function(rosenbrock, -2.048, 2.048, (1,) * 12),
@@ -173,6 +221,7 @@ PAPER = {
 }
 SUITES = {
     "development": DEVELOPMENT,
+    "further": FURTHER,
     "held-out": HELD_OUT,
     "noisy": DEVELOPMENT,
     "rotated": {name: f for name, f in DEVELOPMENT.items() if f.movable and name != "dropwave"},

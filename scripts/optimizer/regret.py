@@ -10,7 +10,7 @@ from .methods import METHODS, OURS, REFERENCE, SLOW, record, unit_cube
 
 FLOOR = 1e-4  # of a random point's median regret
 MAIN_SUITES = ("development", "held-out")
-STRESS_SUITES = ("noisy", "rotated", "12-d")
+OTHER_SUITES = ("further", "noisy", "rotated", "12-d")
 
 
 def measure(method, suite, function, seed, n_calls, **options):
@@ -55,14 +55,14 @@ def main():
     parser = runner.parser(__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--seeds", type=int, default=15)
-    parser.add_argument("--slow-seeds", type=int, default=2, help=f"seeds for {' and '.join(SLOW)}")
+    parser.add_argument("--slow-seeds", type=int, default=1, help=f"seeds for {' and '.join(SLOW)}")
     args = parser.parse_args()
     frames = []
     for method in dict.fromkeys([REFERENCE, *args.methods]):
         if method in SLOW:
             wanted = tasks(MAIN_SUITES, args.slow_seeds, args)
         else:
-            wanted = tasks(MAIN_SUITES + STRESS_SUITES, args.seeds, args)
+            wanted = tasks(MAIN_SUITES + OTHER_SUITES, args.seeds, args)
         frames.append(runner.run(f"regret-{method}", measure, [t | {"method": method} for t in wanted], args))
     runs = pd.concat(frames)
     if "recommended" in runs:

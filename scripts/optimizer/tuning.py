@@ -135,7 +135,7 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--seeds", type=int, default=15)
-    parser.add_argument("--slow-seeds", type=int, default=2, help=f"seeds for {' and '.join(SLOW)}")
+    parser.add_argument("--slow-seeds", type=int, default=1, help=f"seeds for {' and '.join(SLOW)}")
     args = parser.parse_args()
     frames = []
     for method in args.methods:

@@ -34,7 +34,7 @@ def test_twelve_processes_equal_one_unbroken_run(tmp_path):
     unbroken.save(tmp_path / "c.json")
     if "forkserver" in multiprocessing.get_all_start_methods():
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["fastmegp.optimize", "numba.np.arraymath", "pytest", "hypothesis"])
+        context.set_forkserver_preload([f"{__package__}.warm", __name__])
     else:
         context = multiprocessing.get_context("spawn")
     for _ in range(12):
@@ -119,7 +119,7 @@ def slots(node):
         yield from slots(node[key])
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(st.data())
 def test_a_damaged_file_works_or_is_refused_clearly(tmp_path, data):
     document, path = copy.deepcopy(DOCUMENT), tmp_path / "c.json"

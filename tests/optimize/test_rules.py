@@ -94,6 +94,16 @@ def test_a_bad_kappa_function_is_refused_and_loses_nothing():
     assert len(optimizer.trials) == 7
 
 
+def test_a_converged_local_step_gives_way_to_a_global_one():
+    kinds = []
+    for restarts in (False, True):
+        optimizer = Optimizer([(0, 1)], strategy=Strategy(restarts=restarts), random_state=0)
+        for x in [*np.linspace(0, 1, 14), 0.299, 0.301, 0.3]:
+            optimizer.tell(x, bowl(np.array(x)))
+        kinds.append(optimizer.explain().kind)
+    assert kinds == ["local", "global"]
+
+
 def test_a_long_run_never_repeats_and_leaves_a_stalled_basin():
     crowding = []
     for restarts in (False, True):

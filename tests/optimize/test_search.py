@@ -106,8 +106,15 @@ def test_workers_and_a_generator_of_folds_change_nothing():
 
 def test_a_dask_cluster_equals_a_serial_run():
     distributed = pytest.importorskip("distributed")
+    # The workers are threads, but tasks are still serialised and sent over sockets.
     cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, worker_dashboard_address=None
+        n_workers=2,
+        processes=False,
+        protocol="tcp://",
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        worker_dashboard_address=None,
     )
     serial = search(batch_size=3)
     with cluster, distributed.Client(cluster) as client, joblib.parallel_config("dask"):
