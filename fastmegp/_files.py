@@ -13,12 +13,11 @@ StrPath = str | os.PathLike[str]
 MAX_BYTES = 256 * 2**20
 
 
-def write_text(path: StrPath, text: str) -> None:
-    """Write UTF-8 text so that `path` holds either its old content or all of the new.
+def write_bytes(path: StrPath, content: bytes) -> None:
+    """Write so that `path` holds either its old content or all of the new.
 
     A symbolic link is followed, and an existing file keeps its permissions.
     """
-    content = text.encode()
     target = Path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
@@ -34,6 +33,11 @@ def write_text(path: StrPath, text: str) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_text(path: StrPath, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    write_bytes(path, text.encode())
 
 
 def write_json(path: StrPath, data: Any, *, indent: int | None = None, max_bytes: int = MAX_BYTES) -> None:

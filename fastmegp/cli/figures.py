@@ -11,6 +11,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from .. import plot
+from .._files import write_bytes
 from ..plot._style import SIZE
 
 # Text stays text in an SVG, so that the browser's fonts draw scripts that matplotlib's lack.
@@ -32,4 +33,4 @@ def save_progress(optimizer: Any, path: Path) -> None:
     """Draw a campaign's convergence in the format that the file's name asks for."""
     if (form := path.suffix.lower()[1:]) not in ("png", "svg", "pdf"):
         raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf, not {path}")
-    path.write_bytes(render(partial(plot.convergence, optimizer), form))
+    write_bytes(path, render(partial(plot.convergence, optimizer), form))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._files import write_text
+from .._files import write_bytes, write_text
 from . import cells
 from .columns import Columns
 
@@ -28,7 +28,7 @@ def write(path: Path | None, table: Columns, added: dict[str, np.ndarray]) -> No
     """Write the table and the added columns to a file, or to standard output, in the input's dialect."""
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
     if path and suffixes[-1:] == [".xlsx"]:
-        path.write_bytes(_workbook(table, added))
+        write_bytes(path, _workbook(table, added))
         return
     comma = table.mark == "comma" or table.mark is None and table.sheet.delimiter == ";"
     delimiter = table.sheet.delimiter or (";" if comma else ",")
@@ -43,7 +43,7 @@ def write(path: Path | None, table: Columns, added: dict[str, np.ndarray]) -> No
     if path is None:
         sys.stdout.write(content)
     elif suffixes[-1:] == [".gz"]:
-        path.write_bytes(gzip.compress(content.encode(), 6))
+        write_bytes(path, gzip.compress(content.encode(), 6))
     else:  # Without the byte-order mark, Excel would misread anything but ASCII.
         write_text(path, content if content.isascii() else "\ufeff" + content)
 
