@@ -1,18 +1,27 @@
-"""The one way that kernels are compiled, cached and given threads."""
+"""The one way that kernels are compiled, cached and given Numba's threads."""
 
+import _thread
 import hashlib
+import linecache
+import multiprocessing
 import os
+import re
+import signal
+import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from pathlib import Path
-from types import FunctionType
+from importlib.util import resolve_name
+from types import FrameType, FunctionType
 from typing import Any
 
 import numba
 from numba.extending import register_jitable
-from threadpoolctl import ThreadpoolController
+
+from ._threads import single_blas_thread as single_blas_thread
+from ._threads import thread_count as thread_count
 
 # Never `nnan` or `ninf`: they would fold away the finiteness checks by which bad trees lose.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
@@ -20,16 +29,24 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _config: Any = numba.config
 CHECKING_BOUNDS = bool(_config.BOUNDSCHECK)
 
+_OWN_IMPORT = re.compile(rf"^from ((?:\.|{__package__})[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+def _pool_started() -> bool:
+    try:
+        return bool(numba.threading_layer())
+    except ValueError:
+        return False
+
+
 _pool_lock = threading.Lock()  # The workqueue layer aborts when two threads enter it at once.
-_forked = False  # GNU OpenMP kills a forked child that enters its parent's pool.
-_blas_lock = threading.Lock()
-_blas_users = 0
-_blas_limit: Any = None
+# GNU OpenMP kills a forked child that enters its parent's pool. One that is older than this module may be a parent's.
+_pool_barred = _pool_started()
 
 
 def _after_fork() -> None:
-    global _forked, _blas_lock
-    _forked, _blas_lock = True, threading.Lock()
+    global _pool_barred
+    _pool_barred = True
 
 
 if hasattr(os, "register_at_fork"):
@@ -37,15 +54,18 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _source_digest(package: str) -> str:
-    # Numba checks only a kernel's own file, so a changed callee or constant would leave callers stale.
-    digest = hashlib.sha256(str(CHECKING_BOUNDS).encode() + Path(__file__).read_bytes())
-    for folder in [package] if package == "optimize" else ["trees", package]:
-        for path in sorted((Path(__file__).parent / folder).glob("*.py")):
-            source = path.read_bytes()
-            if folder == "trees" or b"_jit import" in source:
-                digest.update(source)
-    return digest.hexdigest()[:12]
+def _source_digest(name: str) -> str:
+    """Hash a module's source and that of every module of the package that it imports, however indirectly.
+
+    Numba checks only a kernel's own file, so a changed callee or constant would leave callers stale.
+    """
+    module = vars(sys.modules[name])
+    text = source = "".join(linecache.getlines(module["__file__"], module))
+    for relative, names in _OWN_IMPORT.findall(source):
+        origin = resolve_name(relative, module["__package__"])
+        for member in re.findall(r"\w+", names):
+            text += _source_digest(f"{origin}.{member}" if f"{origin}.{member}" in sys.modules else origin)
+    return hashlib.sha256(f"{CHECKING_BOUNDS}{text}".encode()).hexdigest()[:12]
 
 
 def _options(strict: bool) -> dict[str, Any]:
@@ -55,12 +75,43 @@ def _options(strict: bool) -> dict[str, Any]:
 def _compile(function: Any, variant: str, **options: Any) -> Any:
     # Cache keys ignore compile options but include the name, so each variant gets its own.
     twin = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
-    digest = _source_digest(Path(function.__code__.co_filename).parent.name)
-    twin.__qualname__ = f"{function.__qualname__}_{variant}_{digest}"
+    twin.__qualname__ = f"{function.__qualname__}_{variant}_{_source_digest(function.__module__)}"
+    compiled: Any
     try:
-        return numba.njit(nogil=True, cache=True, **options)(twin)
+        compiled = numba.njit(nogil=True, cache=True, **options)(twin)
     except RuntimeError:  # No writable cache directory.
-        return numba.njit(nogil=True, **options)(twin)
+        compiled = numba.njit(nogil=True, **options)(twin)
+    if not _config.DISABLE_JIT:
+        compiled.compile = _interruptible()(compiled.compile)
+    return compiled
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Hold Ctrl-C back until LLVM returns: its callbacks would swallow the exception and lose the compiled code."""
+
+    def handle(_: int, frame: FrameType | None) -> None:
+        if not any("llvmlite.binding" in f.f_globals.get("__name__", "") for f, _ in traceback.walk_stack(frame)):
+            raise KeyboardInterrupt
+        threading.Timer(0.01, _thread.interrupt_main).start()
+
+    usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if not usual or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    try:
+        signal.signal(signal.SIGINT, handle)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _start_pool() -> int:
+    """Return the calling thread's setting, undoing the choice of a start method that Numba makes on first use."""
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    threads = numba.get_num_threads()
+    multiprocessing.set_start_method(chosen, force=True)
+    return threads
 
 
 class _Threaded:
@@ -72,10 +123,10 @@ class _Threaded:
 
     def __call__(self, workers: int, *args: Any) -> Any:
         # A caller that finds the pool busy works alone: waiting would gain nothing.
-        if workers == 1 or _forked or not _pool_lock.acquire(blocking=False):
+        if workers == 1 or _pool_barred or not _pool_lock.acquire(blocking=False):
             return self.serial(1, *args)
         try:
-            before = numba.get_num_threads()
+            before = _start_pool()
             numba.set_num_threads(workers)
             try:
                 return self.parallel(workers, *args)
@@ -112,41 +163,3 @@ def kernel(
     if inner or inline:
         return register_jitable(_nrt=False, no_cpython_wrapper=True, forceinline=inline, **options)(function)
     return _Threaded(function, options) if threaded else _compile(function, "serial", **options)
-
-
-def thread_count(n_jobs: int | None) -> int:
-    """Turn `n_jobs` into threads: None and -1 mean every core that this process may use, -2 all but one."""
-    cores = _cores()
-    return cores if n_jobs is None else min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
-
-
-@cache
-def _cores() -> int:
-    from joblib import cpu_count  # Unlike Numba's default, it respects container quotas.
-
-    return min(cpu_count(), _config.NUMBA_NUM_THREADS)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def single_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread: small products run faster, and results do not depend on the core count.
-
-    The limit is process-wide, so it is lifted when the last of any overlapping users leaves.
-    """
-    global _blas_users, _blas_limit
-    with _blas_lock:
-        if _blas_users == 0:
-            _blas_limit = _blas().limit(limits=1)
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if _blas_users == 0:
-                _blas_limit.restore_original_limits()

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from .._jit import single_blas_thread
+from .._threads import single_blas_thread
 from .dataset import Dataset
 
 _FOLDS = 5

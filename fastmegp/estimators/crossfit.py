@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
+from .._progress import Bar
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
 from .effects import Effects
@@ -71,7 +71,7 @@ def search(
     del by_fold
     clock.deadline += tracks[0].runs[0].compile()
     total = sum((track.style.settings.generations + 1) * problem.n_folds for track in tracks)
-    with tqdm(total=total, desc="evolving", unit="gen") if verbose else _Silent() as bar:
+    with Bar(total=total, desc="evolving", unit="gen", disable=not verbose) as bar:
 
         def advance(job: tuple[Run, int]) -> Archive:
             run, goal = job
@@ -99,21 +99,6 @@ def search(
                 _finish(track, "generations")
         bar.update(total - bar.n)
     return tracks
-
-
-class _Silent:
-    """Stands in for the bar: even a disabled tqdm starts a monitor thread and a multiprocessing lock."""
-
-    n = 0
-
-    def __enter__(self) -> "_Silent":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-    def update(self, _: int) -> None:
-        pass
 
 
 def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers: int) -> list[Run]:

@@ -13,7 +13,9 @@ from sklearn.utils.validation import validate_data
 
 from ..model.columns import Input
 
+MAX_ROWS = 100_000_000
 MAX_INPUTS = 20_000
+MAX_CELLS = 2_000_000_000  # 16 GB once encoded
 MAX_LEVELS = 10_000  # A category keeps its commonest levels; the rest count as gaps.
 MAX_MAGNITUDE = 1e150  # Squares of larger numbers overflow.
 _FEW_CODES = 20  # Text with no more distinct numbers than this does as well as a category.
@@ -25,11 +27,11 @@ def read(estimator: Any, X: Any, inputs: Sequence[Input] | None = None) -> tuple
     fitting = inputs is None
     if hasattr(X, "collect") and not hasattr(X, "shape"):
         raise ValueError("X is a lazy frame; collect() it first")
+    _check_size(X)  # before anything is converted
     if isinstance(frame, nw.DataFrame):
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
         if 0 in frame.shape:
             raise ValueError(f"X has shape {frame.shape}, but needs at least one row and one column")
-        _check_width(frame.shape[1])
         table, inputs = _read_frame(frame, inputs)
     else:
         categories = [entry.name for entry in inputs or () if entry.levels is not None]
@@ -38,15 +40,19 @@ def read(estimator: Any, X: Any, inputs: Sequence[Input] | None = None) -> tuple
         if np.ma.isMaskedArray(X):
             X = np.ma.filled(X.astype(np.float64), np.nan)
         table = validate_data(estimator, X, reset=fitting, dtype=np.float64, ensure_all_finite=False)
-        _check_width(table.shape[1])
+        _check_size(table)  # A list has no shape until now.
         inputs = inputs or [Input(f"x{i}") for i in range(table.shape[1])]
     check_magnitudes(table, [f"X column {entry.name!r}" for entry in inputs] if _out_of_range(table) else [])
     return table, tuple(inputs)
 
 
-def _check_width(columns: int) -> None:
-    if columns > MAX_INPUTS:
-        raise ValueError(f"X has {columns:,} columns, and the limit is {MAX_INPUTS:,}")
+def _check_size(X: Any) -> None:
+    match getattr(X, "shape", None):
+        case (int(rows), int(columns)):
+            sizes = (columns, "columns", MAX_INPUTS), (rows, "rows", MAX_ROWS), (rows * columns, "cells", MAX_CELLS)
+            for count, unit, limit in sizes:
+                if count > limit:
+                    raise ValueError(f"X has {count:,} {unit}, and the limit is {limit:,}")
 
 
 def _out_of_range(values: np.ndarray) -> bool:

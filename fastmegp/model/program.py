@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import prange
 
 from .._jit import kernel
+from .._threads import spread
 from ..trees.layout import column_of, constants, opcode
 from ..trees.machine import apply
 from ..trees.operators import ARITY, COLUMN
@@ -16,7 +16,8 @@ _BLOCK = 256
 _TERM = 255  # the opcode that clamps a register and hands it to the output
 _KINDS = (Scaled, Ranked, Lookup, Missing)
 _SCALED, _RANKED, _LOOKUP, _MISSING = range(4)
-_WORK_PER_THREAD = 500_000  # instructions times rows; less is not worth waking a thread for
+_WORK_PER_THREAD = 2_000_000  # instructions times rows; less is not worth starting a thread for
+_WORK_PER_CALL = 200_000_000  # Ctrl-C waits for the kernel, so each call is kept short.
 
 
 class Program:
@@ -63,11 +64,18 @@ class Program:
         by_column = table.flags.f_contiguous
         flat = np.asarray(table, np.float64).ravel("F" if by_column else "C")
         flat.flags.writeable = False
-        workers = max(1, min(threads, rows // _BLOCK, rows * len(self._code) // _WORK_PER_THREAD))
-        arenas, out = aligned((workers, self._size), np.float64), np.zeros((outputs, padded(rows)))
+        out, work = np.zeros((outputs, padded(rows))), rows * len(self._code)
+        threads = max(1, min(threads, work // _WORK_PER_THREAD))
+        calls = threads * (1 + work // (threads * _WORK_PER_CALL))
+        length = padded(max(1, -(-rows // calls)), _BLOCK)
         steps = (1, rows) if by_column else (width, 1)
         program = self._code, self._recipes, self._data, self._bounds
-        _execute(workers, flat, rows, *steps, *program, weights, arenas, out)
+
+        def run(first: int) -> None:
+            arena = aligned((self._size,), np.float64)
+            _execute(flat, first, min(first + length, rows), *steps, *program, weights, arena, out)
+
+        spread(run, range(0, rows, length), threads)
         return out[:, :rows]
 
 
@@ -147,11 +155,11 @@ def _derive(table: np.ndarray, at: int, step: int, rows: int, kind: int, data: n
         store(out, i, value)
 
 
-@kernel(threaded=True, strict=True)
+@kernel(strict=True)
 def _execute(
-    workers: int,
     table: np.ndarray,
-    rows: int,
+    first: int,
+    stop: int,
     row_step: int,
     column_step: int,
     code: np.ndarray,
@@ -159,28 +167,26 @@ def _execute(
     data: np.ndarray,
     bounds: np.ndarray,
     weights: np.ndarray,
-    arenas: np.ndarray,
+    arena: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for worker in prange(workers):
-        arena = arenas[worker]
-        for start in range(np.int64(worker) * _BLOCK, rows, workers * _BLOCK):
-            count = min(_BLOCK, rows - start)
-            for step in range(len(code)):
-                node, place, a, b = code[step, 0], code[step, 1], code[step, 2], code[step, 3]
-                index = column_of(node)
-                if opcode(node) == COLUMN:
-                    at = start * row_step + recipes[index, 1] * column_step
-                    numbers = data[recipes[index, 2] : recipes[index, 3]]
-                    _derive(table, at, row_step, count, recipes[index, 0], numbers, arena[place:])
-                elif opcode(node) != _TERM:
-                    p, q = constants(node)
-                    apply(opcode(node), arena, place, a, b, count, p, q)
-                else:
-                    low, high = bounds[index, 0], bounds[index, 1]
-                    summed = weights.shape[1]
-                    for output in range(max(summed, 1)):
-                        row, weight = (output, weights[index, output]) if summed else (index, 1.0)
-                        for i in range(0, count, DOUBLE_LANES):
-                            value = minimum(maximum(load(arena, a + i), low), high)
-                            store(out, (row, start + i), load(out, (row, start + i)) + value * weight)
+    for start in range(first, stop, _BLOCK):
+        count = min(_BLOCK, stop - start)
+        for step in range(len(code)):
+            node, place, a, b = code[step, 0], code[step, 1], code[step, 2], code[step, 3]
+            index = column_of(node)
+            if opcode(node) == COLUMN:
+                at = start * row_step + recipes[index, 1] * column_step
+                numbers = data[recipes[index, 2] : recipes[index, 3]]
+                _derive(table, at, row_step, count, recipes[index, 0], numbers, arena[place:])
+            elif opcode(node) != _TERM:
+                p, q = constants(node)
+                apply(opcode(node), arena, place, a, b, count, p, q)
+            else:
+                low, high = bounds[index, 0], bounds[index, 1]
+                summed = weights.shape[1]
+                for output in range(max(summed, 1)):
+                    row, weight = (output, weights[index, output]) if summed else (index, 1.0)
+                    for i in range(0, count, DOUBLE_LANES):
+                        value = minimum(maximum(load(arena, a + i), low), high)
+                        store(out, (row, start + i), load(out, (row, start + i)) + value * weight)

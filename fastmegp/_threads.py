@@ -1,0 +1,138 @@
+"""Sharing the cores with the program that hosts the package."""
+
+import multiprocessing
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_ALLOWANCES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")  # by which joblib, Dask and schedulers ration the cores
+
+_lock = threading.Lock()
+_forked = False
+_helpers = 0  # threads that `spread` is running, for all its callers
+_blas_users = 0
+_blas_limit: Any = None
+
+
+def _after_fork() -> None:
+    global _lock, _forked, _helpers
+    _lock, _forked, _helpers = threading.Lock(), True, 0
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Turn `n_jobs` into threads: -1 means every core that this process may use, and -2 all but one.
+
+    None means what the environment allows. Where it is silent, that is every core, except in a
+    worker process, which takes one because its siblings want the others.
+    """
+    cores = _cores()
+    if n_jobs is not None:
+        return min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+    for name in _ALLOWANCES:
+        if (allowed := os.environ.get(name, "").partition(",")[0]).isdecimal():
+            return max(1, min(int(allowed), cores))
+    return 1 if _forked or multiprocessing.parent_process() else cores
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count  # Unlike Numba's default, it respects container quotas.
+    from numba import config
+
+    return min(cpu_count(), vars(config)["NUMBA_NUM_THREADS"])
+
+
+def spread(
+    function: Callable[[Any], Any], jobs: Iterable[Any], threads: int, cancel: Callable[[], None] = lambda: None
+) -> list[Any]:
+    """Map `function` over `jobs` on the calling thread and helpers, `threads` in all.
+
+    Callers share one helper for each core after the first. On an error or Ctrl-C no more jobs start,
+    and `cancel` is called to hurry the running ones. Unlike an executor, this works after the main
+    thread has ended, and never waits where Windows would not deliver Ctrl-C.
+    """
+    global _helpers
+    queue, results, errors = deque(enumerate(jobs)), dict[int, Any](), list[BaseException]()
+
+    def work() -> None:
+        while not errors:
+            try:
+                index, job = queue.popleft()
+            except IndexError:
+                return
+            results[index] = function(job)
+
+    def fail(error: BaseException) -> None:
+        errors.append(error)
+        cancel()
+
+    def assist(done: threading.Event) -> None:
+        try:
+            work()
+        except BaseException as error:
+            fail(error)
+        finally:
+            done.set()
+
+    started: list[threading.Event] = []
+    with _lock:
+        taken = max(0, min(threads - 1, len(queue) - 1, _cores() - 1 - _helpers))
+        _helpers += taken
+    try:
+        with suppress(RuntimeError):  # The system has no more threads to give.
+            for done in [threading.Event() for _ in range(taken)]:
+                threading.Thread(target=assist, args=(done,), name="fastmegp").start()
+                started.append(done)
+        work()
+        _wait(started)
+    except BaseException as error:
+        fail(error)
+        _wait(started)
+        raise
+    finally:
+        with _lock:
+            _helpers -= taken
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(results))]
+
+
+def _wait(events: list[threading.Event]) -> None:
+    for event in events:
+        while not event.wait(0.1):
+            pass
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread: small products run faster, and results do not depend on the core count.
+
+    The limit is process-wide, so it is lifted when the last of any overlapping users leaves.
+    """
+    global _blas_users, _blas_limit
+    with _lock:
+        if _blas_users == 0:
+            _blas_limit = _blas().limit(limits=1)
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.restore_original_limits()
