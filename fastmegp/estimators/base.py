@@ -172,7 +172,7 @@ class BaseMEGP(BaseEstimator):
         self.model_, self.feature_importances_ = found.model, found.importances
         self.history_, self.grid_, self.stop_reason_ = found.lead.history, found.grid, found.stop_reason
         self._finish(found, encoded, y, weights)
-        self._explain(found, encoded, y, weights, options, found.deadline)
+        self._explain(found, encoded, y, options)
         return found, kept
 
     def save(self, path: StrPath) -> None:
@@ -216,15 +216,7 @@ class BaseMEGP(BaseEstimator):
         """Set the attributes that are particular to the estimator."""
         raise NotImplementedError
 
-    def _explain(
-        self,
-        found: fitting.Fit,
-        encoded: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray,
-        options: parameters.Options,
-        deadline: float,
-    ) -> None:
+    def _explain(self, found: fitting.Fit, encoded: np.ndarray, y: np.ndarray, options: parameters.Options) -> None:
         """Build the formulas, if the estimator has any."""
 
     def _encode(self, X: Any) -> np.ndarray:

@@ -26,11 +26,9 @@ class MEGPRegressor(RegressorMixin, BaseMEGP):
         self.cv_score_ = found.r2
         self.error_quantiles_ = error_quantiles(found, y)
 
-    def _explain(
-        self, found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray, options: Options, deadline: float
-    ) -> None:
+    def _explain(self, found: Fit, encoded: np.ndarray, y: np.ndarray, options: Options) -> None:
         started = time.perf_counter()
-        self.front_ = front.build(found, encoded, y, weights, options, deadline)
+        self.front_ = front.build(found, encoded, y, options)
         self.front_time_ = time.perf_counter() - started
 
     def predict(self, X: Any) -> np.ndarray:

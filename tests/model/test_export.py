@@ -178,6 +178,12 @@ def test_sql_tells_names_apart_and_refuses_a_missing_column():
         run_sql(source, [{"e": 5}])
 
 
+def test_sql_reads_numbers_from_text_and_other_text_as_gaps():
+    source = formula_of(("+", A, ("gap", 0))).export("sql")
+    cells = ["1.5", "-2e3", 2**60 + 1, 0, "", "n/a", "3 kg", None]
+    assert run_sql(source, [{"a": cell} for cell in cells])[:, 0].tolist() == [1.5, -2000, 2.0**60, 0] + [1.25] * 4
+
+
 def test_a_number_matches_the_level_that_it_spells():
     formula = formula_of(("lookup", 2, ((len(LEVELS) - 1, 1.0),), 0.0))
     rows = [{"a": 0, "b": 0, "kind": kind} for kind in (3, 3.0, "3", 3.5)]

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...model.algebra import Algebra, Term, from_tree, product, written
-from ...model.expression import Expression, number
+from ...model.expression import Expression, number, walk
 from ...model.formula import Entry
 from ..crossfit import Clock
 from ..fitting import Fit, _threads
@@ -44,24 +44,23 @@ class _Way:
     refined: list[Term] = field(default_factory=list)
 
 
-def build(
-    found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray, options: Options, deadline: float
-) -> tuple[Entry, ...]:
-    """Return the front, smallest first, starting from the constant. No search starts after `deadline`."""
+def build(found: Fit, encoded: np.ndarray, y: np.ndarray, options: Options) -> tuple[Entry, ...]:
+    """Return the front, smallest first, starting from the constant. No search starts after the fit's deadline."""
     if (reach := np.ptp(y[found.sample])) < _LEAST_REACH:
         return (Entry(number(y[found.sample[0]]), 0, np.nan if reach else found.r2),)
     ground = Ground(found, encoded, y, options)
     tested = found.problem.n_folds > 1 and np.ptp(ground.folds) > 0
     folds = np.unique(ground.folds).tolist() if tested else [-1]
-    way, taught = _best_way(ground, folds, Clock(deadline))
+    way, taught = _best_way(ground, folds, Clock(found.deadline))
+    lesson = ground.lesson(found.model.predict(ground.table)[:, 0] if taught else ground.target, taught=taught)
+    trees = Fold(ground, -1).choose(dealt(way.trees), [lesson])[0].trees if tested else way.trees[0]
+    expressions = [*map(product, way.refined), *(from_tree(tree, ground.columns) for tree in trees)]
     if taught:
-        lesson = ground.lesson(found.model.predict(ground.table)[:, 0], taught=True)
         fitter = Fitter(Algebra(ground.table, found.model.inputs), lesson)
     else:
-        lesson, fitter = ground.lesson(ground.target), _final_fitter(found, encoded, y, weights)
-    trees = Fold(ground, -1).choose(dealt(way.trees), [lesson])[0].trees if tested else way.trees[0]
+        fitter = _final_fitter(found, encoded, y, expressions)
     with np.errstate(all="ignore"):
-        terms = fitter.terms([*map(product, way.refined), *(from_tree(tree, ground.columns) for tree in trees)])
+        terms = fitter.terms(expressions)
         if way.refined:
             terms = laws.undominated(fitter, laws.refined(fitter, terms))
         return _entries(fitter, terms, way, ground.most, tested)
@@ -110,12 +109,14 @@ def _way(ground: Ground, folds: list[int], choices: Sequence[Choice], refined: S
     return _Way([choice.trees for choice in choices], errors, list(refined))
 
 
-def _final_fitter(found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Fitter:
+def _final_fitter(found: Fit, encoded: np.ndarray, y: np.ndarray, expressions: list[Expression]) -> Fitter:
+    """Return a fitter of the measured target, on more rows than the search had."""
     rows = found.sample[:_FINAL_ROWS]
     count, weights = len(rows), found.problem.weights[:_FINAL_ROWS] / found.problem.weights[:_FINAL_ROWS].sum()
     if count < len(encoded):  # The formula must also have a value at each input's extremes.
-        ends = [np.argmax(np.nan_to_num(side * encoded, nan=-np.inf), axis=0) for side in (1, -1)]
-        rows = np.concatenate([rows, *ends])
+        read = sorted({node[1] for expression in expressions for node in walk(expression) if node[0] == "input"})
+        ends = [find(encoded[:, i]) for i in read for find in (np.nanargmin, np.nanargmax)]
+        rows = np.concatenate([rows, np.array(ends, rows.dtype)])
         weights = np.pad(weights, (0, len(rows) - count))
     return Fitter(Algebra(np.asfortranarray(encoded[rows]), found.model.inputs), Lesson(y[rows], weights, count))
 

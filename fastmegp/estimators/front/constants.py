@@ -128,7 +128,9 @@ class Fitter:
 
     def score(self, terms: Sequence[Term]) -> float:
         """Weigh error against size. Lower is better."""
-        return self.rows * math.log(max(self.error(terms), FLOOR**2 * self.variance)) + sum(map(self.price, terms))
+        return self.rows * math.log(max(self.error(terms), FLOOR**2 * self.variance, 1e-300)) + sum(
+            map(self.price, terms)
+        )
 
     def _derivatives(self, part: Expression) -> np.ndarray:
         """Return a term's derivatives in each of its numbers: (numbers, rows)."""

@@ -18,7 +18,7 @@ from . import kernels, subsets
 from .subsets import Lesson
 
 MAX_ROWS = 4096
-_TAUGHT_ROWS = 2000  # Larger tables have too little noise in their fits for a teacher to remove.
+_TAUGHT_ROWS = 2000  # On more rows, a fit of a few terms averages the noise away by itself.
 _FILLED_ROWS = 300  # Smaller tables get invented rows up to this many, on which wild terms give themselves away.
 _SWAP_RATE = 0.2  # of an invented row's inputs
 MAX_SIZE = 24  # of a term, in nodes

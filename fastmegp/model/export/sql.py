@@ -20,11 +20,15 @@ class _Sql(Code):
         # Unqualified, a misspelt name in double quotes would be read as a string.
         return "data." + _quoted(self.names[index], '"')
 
+    def _if_number(self, index: int, then: str, otherwise: float) -> str:
+        # Text such as '1.5' passes this test. NULL and 'n/a', which a cast alone would read as 0, do not.
+        return f"iif({self.cell(index)} = CAST({self.cell(index)} AS NUMERIC), {then}, {otherwise!r})"
+
     def input(self, index: int) -> str:
-        return f"coalesce(CAST(nullif({self.cell(index)}, '') AS REAL), {self.inputs[index].fill!r})"
+        return self._if_number(index, f"CAST({self.cell(index)} AS REAL)", self.inputs[index].fill)
 
     def gap(self, index: int) -> str:
-        return f"CAST(nullif({self.cell(index)}, '') IS NULL AS REAL)"
+        return self._if_number(index, "0.0", 1.0)
 
     def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
         x = self.cell(index)
