@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.impute import SimpleImputer
@@ -12,7 +13,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from .._threads import single_blas_thread
+from .._threads import single_blas_thread, spread, thread_count
 from .dataset import Dataset
 
 _FOLDS = 5
@@ -29,7 +30,7 @@ def folds(data: Dataset, rows: np.ndarray, seed: int) -> list[tuple[np.ndarray, 
     return [(rows[train], rows[test]) for train, test in splitter.split(rows, groups=groups)]
 
 
-def linear_score(data: Dataset, seed: int) -> float:
+def linear_score(data: Dataset, seed: int, n_jobs: int | None) -> float:
     """Return the cross-validated R² of ridge regression, or the accuracy of logistic regression."""
     categories = [i for i, dtype in enumerate(data.X.dtypes) if dtype == "category"]
     X = data.X.apply(lambda x: x.cat.codes if x.dtype == "category" else x).to_numpy(float)
@@ -43,13 +44,17 @@ def linear_score(data: Dataset, seed: int) -> float:
         ),
     )
     predicted = data.y.copy()
+
+    def try_fold(fold: tuple[np.ndarray, np.ndarray]) -> None:
+        (train, test), encode = fold, clone(encoder)
+        if not data.classify:
+            model = RidgeCV(np.logspace(-3, 4, 15))
+        else:
+            model = LogisticRegression(max_iter=200) if len(set(data.y[train])) > 1 else DummyClassifier()
+        model.fit(encode.fit_transform(X[train]), data.y[train], sample_weight=weights[train])
+        predicted[test] = model.predict(encode.transform(X[test]))
+
     with single_blas_thread(), warnings.catch_warnings(action="ignore"):  # about convergence and rare classes
-        for train, test in folds(data, rows, seed):
-            if not data.classify:
-                model = RidgeCV(np.logspace(-3, 4, 15))
-            else:
-                model = LogisticRegression(max_iter=200) if len(set(data.y[train])) > 1 else DummyClassifier()
-            model.fit(encoder.fit_transform(X[train]), data.y[train], sample_weight=weights[train])
-            predicted[test] = model.predict(encoder.transform(X[test]))
+        spread(try_fold, folds(data, rows, seed), thread_count(n_jobs))
     score = accuracy_score if data.classify else r2_score
     return float(score(data.y[rows], predicted[rows], sample_weight=weights[rows]))

@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
     record = Record(
         target=data.target,
         rows=len(data.y),
-        baseline=linear_score(data, args.seed),
+        baseline=linear_score(data, args.seed, args.jobs),
         gaps={name: int(count) for name, count in data.X.isna().sum().items() if count},
         units=data.units,
         left_out=data.left_out,
