@@ -1,0 +1,58 @@
+name: Tests
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+        python: ["3.11", "3.13"]
+        resolution: [highest]
+        include:
+          - { os: ubuntu-latest, python: "3.11", resolution: lowest-direct }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: pip install uv
+      - run: uv pip install --system --resolution ${{ matrix.resolution }} --editable ".[test]"
+      - run: pytest
+
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Run the demo from a wheel, with only the required dependencies
+        run: |
+          pip wheel --no-deps --wheel-dir dist .
+          pip install dist/*.whl
+          cd "$RUNNER_TEMP" && fastmegp demo
+      - run: pip install --editable ".[test]" mypy ruff
+      - run: ruff check . && ruff format --check . && mypy
+      - name: Test the kernels with bounds checking
+        run: pytest tests/trees tests/evolution tests/estimators tests/optimize
+        env:
+          NUMBA_BOUNDSCHECK: "1"

@@ -1,0 +1,174 @@
+"""Time and peak memory of the public calls and commands, at a usual size and at ten times it; and Ctrl-C's delay."""
+
+import io
+import os
+import pickle
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import fastmegp
+from fastmegp.cli import main as cli
+
+from . import measures, runner
+
+Note = Callable[[str, Callable[[], Any]], Any]
+
+BRIEF = 5  # generations of every fit but the regressor's, whose search the others share
+STARTS = {
+    "import fastmegp": "import fastmegp",
+    "import the optimiser": "from fastmegp import minimize",
+    "import an estimator": "from fastmegp import MEGPRegressor",
+    "import and minimize": "import fastmegp; fastmegp.minimize(sum, [(0, 1)], 10)",
+    "import and fit": "import fastmegp; fastmegp.MEGPRegressor().fit([[i] for i in range(30)], range(30))",
+}
+# Rows, columns, settings, and the seconds into the fit at which Ctrl-C comes.
+INTERRUPTED = {
+    "defaults, 1,000,000 x 20": (1_000_000, 20, False, [0.1, 0.6, 2.0]),
+    "defaults, 500 x 10,000": (500, 10_000, False, [0.1, 0.4, 0.8]),
+    "paper, 100,000 x 10": (100_000, 10, True, [0.2, 1.0]),
+}
+
+
+def table(shape: str, scale: float) -> tuple[pd.DataFrame, np.ndarray]:
+    """Wide tables grow in columns, and the others in rows; categories gain levels with them."""
+    rows, columns = {"small": (100, 6), "tall": (3000, 8), "wide": (200, 100), "categories": (1000, 5)}[shape]
+    rows, columns = (rows, round(columns * scale)) if shape == "wide" else (round(rows * scale), columns)
+    X, y = measures.generated(rows, columns, seed=7)
+    frame, rng = pd.DataFrame(X).add_prefix("x"), np.random.default_rng(7)
+    for i, levels in enumerate([3, 8, 12, rows // 50 + 2, rows // 20, rows // 5] if shape == "categories" else []):
+        codes = rng.integers(levels, size=rows)
+        frame[f"c{i}"], y = [f"level {code}" for code in codes], y + rng.normal(size=levels)[codes]
+    return frame, y
+
+
+def command(line: str) -> None:
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as remarks:
+        if cli(line.split()):
+            raise RuntimeError(remarks.getvalue())
+
+
+def table_calls(note: Note, shape: str, scale: float) -> None:
+    X, y = table(shape, scale)
+    model = note("fit", lambda: fastmegp.MEGPRegressor(random_state=0).fit(X, y))
+    note("predict", lambda: model.predict(X))
+    note("predict one row", partial(model.predict, X[:1]))
+    note("predict_interval", lambda: model.predict_interval(X))
+    note("formula", lambda: (str(f := model.formula()), f.latex(), f.sympy(), f.predict(X), f.export("c")))
+    for language in ("python", "c", "sql"):
+        note(f"export {language}", partial(model.export, language))
+    note("save", lambda: model.save("model.json"))
+    note("load", lambda: fastmegp.load("model.json"))
+    note("pickle and back", lambda: pickle.loads(pickle.dumps(model)))
+    labels = np.digitize(y, np.quantile(y, [0.3, 0.7]))
+    brief = {"generations": BRIEF, "random_state": 0}
+    classifier = note("classifier fit", lambda: fastmegp.MEGPClassifier(**brief).fit(X, labels))
+    note("predict_proba", lambda: classifier.predict_proba(X))
+    transformer = note("transformer fit", lambda: fastmegp.MEGPTransformer(**brief).fit(X, y))
+    note("transform", lambda: transformer.transform(X))
+    X.assign(y=y).to_csv("data.csv", index=False, float_format="%.6g")
+    for line in [
+        f"fit data.csv --target y --generations {BRIEF} --output fitted.json",
+        "predict model.json data.csv --output new.csv",
+        "show model.json",
+        "export model.json --output model.c",
+    ]:
+        note(f"fastmegp {line.split()[0]}", partial(command, line))
+
+
+def optimiser_calls(note: Note, shape: str, scale: float) -> None:
+    from sklearn.linear_model import Ridge
+
+    trials, space = round(30 * scale), [(-1.0, 2.0)] * 6
+    result = note("minimize", lambda: fastmegp.minimize(np.linalg.norm, space, n_calls=trials, random_state=0))
+    optimizer = fastmegp.Optimizer(space, random_state=0)
+    for x in np.random.default_rng(0).uniform(-1, 2, (trials, len(space))):
+        optimizer.tell(x, np.linalg.norm(x))
+    note("ask", optimizer.ask)
+    note("tell", lambda: optimizer.tell(result.x, result.fun))
+    note("ask for 8", lambda: optimizer.ask(8))
+    note("recommend", optimizer.recommend)
+    note("save", lambda: optimizer.save("campaign.json"))
+    note("load", lambda: fastmegp.Optimizer.load("campaign.json"))
+    note("pickle and back", lambda: pickle.loads(pickle.dumps(optimizer)))
+    for action in ("ask", "status"):
+        note(f"fastmegp campaign {action}", partial(command, f"campaign {action} campaign.json"))
+    alphas = {"alpha": fastmegp.Real(1e-3, 1e3, log=True)}
+    search = fastmegp.CGGPUCBSearchCV(Ridge(), alphas, n_iter=trials // 3, cv=3, random_state=0)
+    note("search", lambda: search.fit(*measures.generated(200, 6)))
+
+
+def costs(shape: str, scale: float) -> runner.Task:
+    """Make each call on a tiny input, so that imports and kernels are loaded, and then measure it."""
+    found: runner.Task = {}
+
+    def note(name: str, call: Callable[[], Any]) -> Any:
+        result, *found[name] = measures.peak_megabytes(call)
+        return result
+
+    calls = optimiser_calls if shape == "optimiser" else table_calls
+    for arguments in [("small", 0.4), (shape, scale)]:
+        with TemporaryDirectory() as folder, chdir(folder):
+            calls(note, *arguments)
+    return {"costs": found}
+
+
+def start(name: str) -> runner.Task:
+    report = "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) * 1024 / 1e6)"
+    peak, seconds = runner.timed(measures.in_process, "-c", f"{STARTS[name]}; {report}")
+    return {"seconds": seconds, "peak MB": peak}
+
+
+def delay(call: Callable[[], Any], after: float) -> float:
+    """Return the seconds from a Ctrl-C, `after` seconds into the call, until the caller has control again."""
+    timer = threading.Timer(after, os.kill, [os.getpid(), signal.SIGINT])
+    pressed = time.perf_counter() + after
+    try:
+        timer.start()
+        call()
+    except KeyboardInterrupt:
+        return time.perf_counter() - pressed
+    finally:
+        timer.cancel()
+    raise RuntimeError("the call ended before Ctrl-C")
+
+
+def interrupted(case: str, presses: int) -> runner.Task:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    rows, columns, paper, moments = INTERRUPTED[case]
+    make = fastmegp.MEGPRegressor.from_paper if paper else fastmegp.MEGPRegressor
+    make(generations=1).fit(*measures.generated(300, 5))
+    fit = partial(make(random_state=0).fit, *measures.generated(rows, columns))
+    return {"worst seconds": max(delay(fit, after) for after in moments[:presses])}
+
+
+def main() -> None:
+    parser = runner.parser(__doc__)
+    parser.add_argument("parts", nargs="*", default=["calls", "start", "interrupt"], help="calls, start, interrupt")
+    args = parser.parse_args()
+    if "calls" in args.parts:
+        shapes = ["small", "optimiser"] if args.quick else ["small", "tall", "wide", "categories", "optimiser"]
+        tasks = [{"shape": shape, "scale": scale} for shape in shapes for scale in ([1] if args.quick else [1, 10])]
+        runs = runner.run("breadth-calls", partial(measures.isolated, costs), tasks, args)
+        for shape, group in runs.groupby("shape", sort=False):
+            sizes = {f"x{run.scale}": pd.DataFrame(run.costs, ["seconds", "MB"]).T for run in group.itertuples()}
+            runner.show(str(shape), pd.concat(sizes, axis=1))
+    if "start" in args.parts:
+        tasks = [{"name": name} for name in list(STARTS)[: 2 if args.quick else None]]
+        runner.show("A new process, with a warm cache", runner.run("breadth-start", start, tasks, args))
+    if "interrupt" in args.parts:
+        cases = list(INTERRUPTED)[: 1 if args.quick else None]
+        tasks = [{"case": case, "presses": 1 if args.quick else 3} for case in cases]
+        runner.show("Ctrl-C", runner.run("breadth-interrupt", partial(measures.isolated, interrupted), tasks, args))
+
+
+if __name__ == "__main__":
+    main()

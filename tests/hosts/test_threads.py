@@ -1,0 +1,95 @@
+import os
+import pickle
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from fastmegp import _threads
+
+from .process import PATIENCE, everything, run, table
+
+
+def surroundings():
+    return {
+        "pools": {pool["filepath"]: pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"},
+        "random": (random.getstate(), pickle.dumps(np.random.get_state())),  # noqa: NPY002
+        "errors": np.geterr(),
+        "environment": dict(os.environ),
+    }
+
+
+def four_callers():
+    import numba
+
+    from fastmegp import MEGPRegressor
+
+    threadpool_limits(3, "blas")
+    before = surroundings()
+    with ThreadPoolExecutor(4) as pool:  # They meet the kernels together, before any is loaded.
+        together = list(pool.map(everything, [0, 1, 0, 1]))
+    layer = numba.threading_layer()
+    numba.set_num_threads(1)
+    for seed in (0, 1):
+        alone = everything(seed)
+        np.testing.assert_array_equal(together[seed::2], [alone, alone])
+    MEGPRegressor(generations=1, verbose=True).fit(*table(50))  # unseeded, with a bar
+    assert numba.get_num_threads() == 1
+    assert surroundings() == before
+    print(layer)
+
+
+def test_threads_at_once_get_the_lone_results_and_leave_the_process_as_found(layer):
+    assert run(four_callers, **layer) == layer["NUMBA_THREADING_LAYER"]
+
+
+@pytest.fixture
+def four_cores(monkeypatch):
+    monkeypatch.setattr(_threads, "_cores", lambda: 4)
+    for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def test_callers_share_the_spare_cores(four_cores):
+    busy, release = threading.Barrier(5), threading.Event()
+
+    def hold(job):
+        busy.wait(PATIENCE)
+        release.wait(PATIENCE)
+        return job
+
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(_threads.spread, hold, range(4), 4)
+        busy.wait(PATIENCE)
+        second = _threads.spread(lambda _: time.sleep(0.005) or threading.get_ident(), range(8), 4)
+        release.set()
+    assert first.result() == [0, 1, 2, 3]
+    assert set(second) == {threading.get_ident()}
+    again = threading.Barrier(4)
+    assert sorted(_threads.spread(lambda _: again.wait(PATIENCE), range(4), 4)) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_an_error_cancels_the_other_jobs_and_reaches_the_caller(four_cores, in_caller):
+    both, cancelled, begun, caller = threading.Barrier(2), threading.Event(), [], threading.get_ident()
+
+    def job(index):
+        begun.append(index)
+        both.wait(PATIENCE)
+        if (threading.get_ident() == caller) == in_caller:
+            raise KeyError("broken")
+        cancelled.wait(PATIENCE)
+
+    with pytest.raises(KeyError, match="broken"):
+        _threads.spread(job, range(10), 2, cancelled.set)
+    assert cancelled.is_set() and sorted(begun) == [0, 1]
+
+
+@pytest.mark.parametrize(("allowed", "default"), [("", 4), ("2", 2), ("3,1", 3), ("64", 4), ("0", 1), ("many", 4)])
+def test_the_default_follows_the_environment_and_n_jobs_overrides_it(four_cores, monkeypatch, allowed, default):
+    monkeypatch.setenv("OMP_NUM_THREADS", allowed)
+    assert [_threads.thread_count(n) for n in (None, -1, -2, 2, 99, -99)] == [default, 4, 3, 2, 4, 1]
