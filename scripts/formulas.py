@@ -67,7 +67,7 @@ def discover(law: str, method: str, seed: int) -> runner.Task:
     X, X_test, y = X.to_numpy() / scales, X_test.to_numpy() / scales, y / scale
     model = methods.operon(X, y, seed, 1, symbols="div,square,sqrt,exp,log,sin,cos")
     # It is told the true noise level, and may use all its evaluations however busy the machine is.
-    model.set_params(uncertainty=[0.01 * y.std()], max_time=3600).fit(X, y)
+    model.set_params(uncertainty=[0.01 * y.std()]).fit(X, y)
     return {"r2": score(y_test, model.predict(X_test) * scale), "nodes": int(model.stats_["model_length"])}
 
 

@@ -60,9 +60,8 @@ def operon(X: np.ndarray, y: np.ndarray, seed: int, threads: int, symbols: str =
         objectives=["r2", "length"],
         optimizer_iterations=5,
         population_size=500,
-        max_evaluations=500_000,
+        max_evaluations=min(500_000, 500_000_000 // len(y)),  # No clock: a busy machine must not handicap it.
         uncertainty=[float(np.std(forest.oob_prediction_ - y[:2000]))],
-        max_time=20,
         n_threads=threads,
         random_state=seed,
     )
