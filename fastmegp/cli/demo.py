@@ -7,6 +7,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
 
 from .. import MEGPRegressor
 from .output import aligned, compile_notice
@@ -26,9 +27,11 @@ def run(args: Namespace) -> None:
         "linear regression": LinearRegression(),
         "gradient boosting": HistGradientBoostingRegressor(random_state=0),
     }.items():
-        started = time.perf_counter()
-        model.fit(X, y)
-        seconds = time.perf_counter() - started
-        rows.append([name, f"{model.score(X_test, y_test):.3f}", f"{seconds:.2f} s"])
+        with threadpool_limits(1, "openmp"):  # On so few rows, boosting's threads would only wait for each other.
+            started = time.perf_counter()
+            model.fit(X, y)
+            seconds = time.perf_counter() - started
+            score = model.score(X_test, y_test)
+        rows.append([name, f"{score:.3f}", f"{seconds:.2f} s"])
     print(f"\n{aligned(rows)}\n")
     print("Next, your own table: fastmegp fit data.csv --target COLUMN --report report.html")
