@@ -129,12 +129,14 @@ def main():
         return runner.run("cg-paper", measure, wanted, args)
 
     def sweep(name, values, rules):
-        runs = pd.concat(run(PAPER, rules, 60, clustering="kmeans", **{name: value}) for value in values)
+        runs = pd.concat(
+            run(PAPER, rules, 60, n_seeds=2 * args.seeds // 3, clustering="kmeans", **{name: value}) for value in values
+        )
         return runs.pivot_table("final", name, "rule", stats.gmean, sort=False)
 
     runs = pd.concat([run(PAPER, RULES, 60), run(MODELS, RULES, 30, n_seeds=2 * args.seeds // 3)])
     runner.show("Median final regret or loss", against_gp_ucb(runs))
-    spikes = run(["spike"], RULES, 200, n_seeds=2 * args.seeds, clustering="kmeans")
+    spikes = run(["spike"], RULES, 200, clustering="kmeans")
     runner.show(
         "Runs of 200 that find the deeper spike", (spikes.final <= FLOOR).groupby(spikes.rule).agg(["sum", "size"])
     )

@@ -68,9 +68,11 @@ def main():
     if "recommended" in runs:
         advised = runs.dropna().assign(method=f"{OURS}, recommended", regret=lambda rows: rows.recommended)
         runs = pd.concat([runs, advised])
-    table = medians(runs, "method")
+    table = medians(runs[~runs.method.isin(SLOW)], "method")
     runner.show("Median regret, as a share of a random point's", table)
     runner.show(f"Regret relative to {REFERENCE}", relative(table, REFERENCE).T)
+    shared = medians(runs[runs.suite.isin(MAIN_SUITES) & (runs.seed < args.slow_seeds)], "method")
+    runner.show("The same, over the seeds that every method ran", relative(shared, REFERENCE).T)
 
 
 if __name__ == "__main__":
