@@ -12,6 +12,7 @@ from .._progress import Bar
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
 from .effects import Effects
+from .parameters import check_archive
 from .plan import Style
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, perhaps on threads
@@ -133,6 +134,7 @@ def _most_related(leaves: np.ndarray, columns: np.ndarray, targets: np.ndarray, 
 
 
 def _note(track: Track, archives: list[Archive], problem: Problem) -> None:
+    check_archive(max(len(archive.trees) for archive in archives))
     track.generations.append(min(run.generation for run in track.runs))
     track.archives.append(archives)
     if problem.n_folds > 1:

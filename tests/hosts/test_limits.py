@@ -42,6 +42,7 @@ def pass_each_limit(folder):
         (30_000, {"population_size": 100_000, "grid_size": 100}),
         (30_000, {"n_trees": 1000, "n_folds": 100}),
         (100, {"population_size": 100_000, "descriptor": "kpca-rbf"}),
+        (100, {"population_size": 3000, "grid_size": 100, "n_trees": 40, "generations": 0, "n_jobs": 1}),
     ]:
         with pytest.raises(ValueError, match="GB"):
             MEGPRegressor.from_paper(**settings).fit(X[:rows], y[:rows])
