@@ -20,9 +20,6 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-from ._threads import single_blas_thread as single_blas_thread
-from ._threads import thread_count as thread_count
-
 # Never `nnan` or `ninf`: they would fold away the finiteness checks by which bad trees lose.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 

@@ -9,7 +9,7 @@ from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from .._files import StrPath
-from .._jit import single_blas_thread, thread_count
+from .._threads import single_blas_thread, thread_count
 from ..model import export
 from ..model.model import Model
 from . import fitting, parameters, persistence, plan, table
@@ -57,7 +57,7 @@ class BaseMEGP(BaseEstimator):
         Seconds after which the fit stops with the best it has. Compilation is not counted, and the
         initial generation always finishes.
     n_jobs : int, optional
-        Threads; all cores by default. It never changes the result.
+        Threads; by default all cores, or a worker process's share. It never changes the result.
     random_state : int, RandomState or Generator, optional
     verbose : bool, default=False
         Show a progress bar.

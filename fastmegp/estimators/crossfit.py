@@ -4,10 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .. import _threads
 from .._progress import Bar
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
@@ -59,6 +61,10 @@ class Clock:
 
     def expired(self) -> bool:
         return self.cancelled.is_set() or time.monotonic() > self.deadline
+
+    def spread(self, threads: int) -> Spread:
+        """Return a `map` over `threads` threads, which stop promptly if the caller is interrupted."""
+        return partial(_threads.spread, threads=threads, cancel=self.cancelled.set)
 
 
 def search(

@@ -1,9 +1,6 @@
 """One fit from end to end: sample, derive columns, search, blend, refit and merge."""
 
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +12,7 @@ from ..model.program import Program
 from ..trees.layout import column_node
 from . import crossfit, features, heads, plan, sampling
 from .blend import blend
-from .crossfit import Clock, Problem, Spread, Track
+from .crossfit import Clock, Problem, Track
 from .effects import Effects
 from .parameters import Options, check_memory
 
@@ -79,22 +76,22 @@ def fit(
     budget = options.max_time or np.inf
     reserve = 0.0 if budget == np.inf else budget * (0.4 if len(sample) < len(table) else 0.15)
     clock = Clock(started + budget - reserve)
-    with _threads(min(options.threads, n_folds * len(styles)), clock) as spread:
-        tracks = crossfit.search(problem, styles, options.seed, options.threads, spread, clock, options.verbose)
-        clock.deadline += 0.7 * reserve
-        shares, out_of_fold = _shares(tracks, problem)
-        rows = _all_rows(table, derived, targets, weights, folds, effects)
+    spread = clock.spread(options.threads)
+    tracks = crossfit.search(problem, styles, options.seed, options.threads, spread, clock, options.verbose)
+    clock.deadline += 0.7 * reserve
+    shares, out_of_fold = _shares(tracks, problem)
+    rows = _all_rows(table, derived, targets, weights, folds, effects)
 
-        def refit(job: tuple[Track, np.ndarray, int]) -> heads.Terms:
-            track, share, fold = job
-            chosen = [(s / n_folds, archives[fold]) for s, archives in zip(share, track.archives, strict=True) if s]
-            threads = options.threads if len(jobs) == 1 else 1
-            return heads.refit(chosen, track.style.settings.penalty(len(sample)), rows, threads, clock.expired)
+    def refit(job: tuple[Track, np.ndarray, int]) -> heads.Terms:
+        track, share, fold = job
+        chosen = [(s / n_folds, archives[fold]) for s, archives in zip(share, track.archives, strict=True) if s]
+        threads = options.threads if len(jobs) == 1 else 1
+        return heads.refit(chosen, track.style.settings.penalty(len(sample)), rows, threads, clock.expired)
 
-        pairs = zip(tracks, shares, strict=True)
-        jobs = [(track, share, fold) for track, share in pairs if share.any() for fold in range(n_folds)]
-        parts = list(spread(refit, jobs))
-        model = heads.merge(parts, derived.inputs, rows.recipes)
+    pairs = zip(tracks, shares, strict=True)
+    jobs = [(track, share, fold) for track, share in pairs if share.any() for fold in range(n_folds)]
+    parts = list(spread(refit, jobs))
+    model = heads.merge(parts, derived.inputs, rows.recipes)
     influence = importances(model, searched, problem.targets, problem.weights)
     model = model.rescaled(np.eye(targets.shape[1]) * scale, centre)
     lead = int(np.argmax([share.sum() for share in shares]))
@@ -126,20 +123,6 @@ def column_values(derived: features.Features, table: np.ndarray) -> np.ndarray:
     """Return every derived column on an encoded table: (columns, rows)."""
     leaves = list(column_node(np.arange(len(derived.columns)))[:, None])
     return Program(derived.inputs, derived.columns, leaves, np.tile([-np.inf, np.inf], (len(leaves), 1))).terms(table)
-
-
-@contextmanager
-def _threads(count: int, clock: Clock) -> Iterator[Spread]:
-    """Yield a `map` over `count` threads, which stop promptly if the caller is interrupted."""
-    if count == 1:
-        yield map
-        return
-    pool = ThreadPoolExecutor(count)
-    try:
-        yield pool.map
-    finally:
-        clock.cancelled.set()
-        pool.shutdown(cancel_futures=True)
 
 
 def _shares(tracks: list[Track], problem: Problem) -> tuple[list[np.ndarray], np.ndarray | None]:

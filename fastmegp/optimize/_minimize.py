@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult
-from tqdm import tqdm
 
+from .._progress import Bar
 from . import _checks
 from ._optimizer import Optimizer, Seed
 from ._space import Point, SpaceLike
@@ -120,7 +120,7 @@ def minimize(
     optimizer = Optimizer(space, strategy=strategy, random_state=random_state)
     initial = _initial_points(optimizer, x0, n_calls)
 
-    def search(bar: tqdm) -> str:
+    def search(bar: Bar) -> str:
         for call in range(n_calls):
             if call and time.monotonic() >= deadline:
                 return "max_time reached"
@@ -137,7 +137,7 @@ def minimize(
         return "n_calls reached"
 
     try:
-        with tqdm(total=n_calls, desc="minimize", disable=not verbose) as bar:
+        with Bar(total=n_calls, desc="minimize", disable=not verbose) as bar:
             message = search(bar)
     except KeyboardInterrupt:
         return _result(optimizer, "interrupted", success=False)

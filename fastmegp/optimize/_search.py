@@ -164,7 +164,7 @@ class CGGPUCBSearchCV(BaseSearchCV):
         return f"mean_test_{self.refit}" if f"mean_test_{self.refit}" in columns else columns[0]
 
     def _format_results(self, candidate_params: Any, n_splits: int, out: Any, more_results: Any = None) -> Any:
-        self._fits = out
+        self._fits, self.n_splits_ = out, n_splits  # scikit-learn 1.6 sets the second only after the search
         return super()._format_results(candidate_params, n_splits, out, more_results)
 
     def _with_failures(self, fits: list[dict[str, Any]], rows: list[int]) -> list[dict[str, Any]]:

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.decomposition import KernelPCA
 
-from fastmegp._jit import kernel, thread_count
+from fastmegp._jit import kernel
+from fastmegp._threads import thread_count
 from fastmegp.estimators.plan import TABLE_1
 from fastmegp.evolution import cosine, run
 from fastmegp.evolution.run import Run, Settings

@@ -18,7 +18,7 @@ from ...model.algebra import Algebra, Term, from_tree, product, written
 from ...model.expression import Expression, number, walk
 from ...model.formula import Entry
 from ..crossfit import Clock
-from ..fitting import Fit, _threads
+from ..fitting import Fit
 from ..parameters import Options
 from . import laws
 from .constants import Fitter, rounded
@@ -82,12 +82,12 @@ def _best_way(ground: Ground, folds: list[int], clock: Clock) -> tuple[_Way, boo
         with np.errstate(all="ignore"):
             return laws.seek(Fold(ground, job[0]), job[1], may_search)
 
-    with _threads(min(ground.options.threads, len(folds)) if ground.rows > _THREADED_ROWS else 1, clock) as spread:
-        measured, *others = (_way(ground, folds, part) for part in zip(*spread(survey, folds), strict=True))
-        lawful = np.fmin(measured.errors.min(), 1 - ground.found.r2) < _LAWFUL
-        if lawful and ground.table.shape[1] <= _LAW_INPUTS and may_search():
-            choices, refined = zip(*spread(seek_law, zip(folds, measured.trees, strict=True)), strict=True)
-            return _way(ground, folds, choices, [term for terms in refined for term in terms]), False
+    spread = clock.spread(ground.options.threads if ground.rows > _THREADED_ROWS else 1)
+    measured, *others = (_way(ground, folds, part) for part in zip(*spread(survey, folds), strict=True))
+    lawful = np.fmin(measured.errors.min(), 1 - ground.found.r2) < _LAWFUL
+    if lawful and ground.table.shape[1] <= _LAW_INPUTS and may_search():
+        choices, refined = zip(*spread(seek_law, zip(folds, measured.trees, strict=True)), strict=True)
+        return _way(ground, folds, choices, [term for terms in refined for term in terms]), False
     for taught in others:
         if taught.errors.min() < measured.errors.min() * np.exp(_MARGIN / np.sqrt(ground.rows)):
             return taught, True
