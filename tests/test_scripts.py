@@ -2,6 +2,7 @@
 
 import argparse
 import runpy
+import shlex
 import sys
 
 import numpy as np
@@ -16,6 +17,9 @@ QUICK = {
     "raw_tables --methods fastmegp": "generated",
     "features --methods fastmegp": "Sets won",
     "engine authors threads": "speed-up",
+    "formulas --parts real laws": "wider range",
+    "optimizer.ablation": "no clustering",
+    "optimizer.paper --models 'logistic regression'": "by clusters",
     "megp.tables --methods kpca-cosine+ kpca-cosine pca best-100": "kpca-cosine+ against best-100",
     "megp.figures --methods kpca-cosine+ pca": "8: mean negative cosine",
 }
@@ -24,7 +28,7 @@ QUICK = {
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 @pytest.mark.parametrize("command", QUICK)
 def test_quick_mode(command, tmp_path, monkeypatch, capsys):
-    module, *options = command.split()
+    module, *options = shlex.split(command)
     monkeypatch.setattr(sys, "argv", [module, *options, "--quick", "--results", str(tmp_path)])
     runpy.run_module(f"scripts.{module}", run_name="__main__")
     assert QUICK[command] in capsys.readouterr().out

@@ -1,5 +1,7 @@
 """What each part of the default strategy earns: regret without it, relative to the default's."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -23,11 +25,11 @@ VARIANTS = {
 }
 
 
-def measure(variant, **task):
+def measure(variant: str, **task: Any) -> runner.Task:
     return regret.measure(OURS, strategy=VARIANTS[variant], **task)
 
 
-def compare(runs):
+def compare(runs: pd.DataFrame) -> pd.DataFrame:
     """Return each variant's geometric mean regret relative to the default's, run by run, with a 95% interval."""
     logs = np.log(runs.pivot(index=["function", "seed"], columns="variant", values="regret").clip(lower=regret.FLOOR))
     gaps = logs.sub(logs["default"], axis=0)[runs.variant.unique()]
@@ -35,7 +37,7 @@ def compare(runs):
     return np.exp(pd.DataFrame({"ratio": mean, "low": mean - margin, "high": mean + margin}))
 
 
-def main():
+def main() -> None:
     parser = runner.parser(__doc__)
     parser.add_argument("--seeds", type=int, default=15)
     args = parser.parse_args()

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import optimize, stats
@@ -11,25 +12,25 @@ from scipy import optimize, stats
 # Every function takes points along its last axis.
 
 
-def branin(x):
+def branin(x: np.ndarray) -> np.ndarray:
     a, b = x.T
     valley = b - 5.1 * a**2 / (4 * np.pi**2) + 5 * a / np.pi - 6
     return valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
 
 
-def camel(x):
+def camel(x: np.ndarray) -> np.ndarray:
     a, b = x.T
     return (4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + (4 * b**2 - 4) * b**2
 
 
-def rosenbrock(x):
+def rosenbrock(x: np.ndarray) -> np.ndarray:
     return (100 * (x[..., 1:] - x[..., :-1] ** 2) ** 2 + (1 - x[..., :-1]) ** 2).sum(-1)
 
 
-def _hartmann(rates, centers):
+def _hartmann(rates: Any, centers: Any) -> Callable[[np.ndarray], np.ndarray]:
     rates, centers = np.array(rates), np.array(centers) / 1e4
 
-    def hartmann(x):
+    def hartmann(x: np.ndarray) -> np.ndarray:
         offsets = x[..., None, : rates.shape[1]] - centers  # further axes have no effect
         return -np.exp(-(rates * offsets**2).sum(-1)) @ [1, 1.2, 3, 3.2]
 
@@ -51,110 +52,110 @@ hartmann6 = _hartmann(
 )
 
 
-def ackley(x):
+def ackley(x: np.ndarray) -> np.ndarray:
     return 20 + np.e - 20 * np.exp(-0.2 * np.sqrt((x**2).mean(-1))) - np.exp(np.cos(2 * np.pi * x).mean(-1))
 
 
-def dropwave(x):
+def dropwave(x: np.ndarray) -> np.ndarray:
     squared = (x**2).sum(-1)
     return -(1 + np.cos(12 * np.sqrt(squared))) / (squared / 2 + 2)
 
 
-def eggholder(x):
+def eggholder(x: np.ndarray) -> np.ndarray:
     a, b = x.T
     return -(b + 47) * np.sin(np.sqrt(abs(b + a / 2 + 47))) - a * np.sin(np.sqrt(abs(a - b - 47)))
 
 
-def michalewicz(x):
+def michalewicz(x: np.ndarray) -> np.ndarray:
     return -(np.sin(x) * np.sin(np.arange(1, x.shape[-1] + 1) * x**2 / np.pi) ** 20).sum(-1)
 
 
-def staircase(x):
+def staircase(x: np.ndarray) -> np.ndarray:
     return np.floor(abs(x) + 0.5).sum(-1)
 
 
-def cusp(x):
+def cusp(x: np.ndarray) -> np.ndarray:
     return np.sqrt(abs(x)).sum(-1)
 
 
-def levy(x):
+def levy(x: np.ndarray) -> np.ndarray:
     w = 1 + (x - 1) / 4
     head, last = w[..., :-1], w[..., -1]
     middle = ((head - 1) ** 2 * (1 + 10 * np.sin(np.pi * head + 1) ** 2)).sum(-1)
     return np.sin(np.pi * w[..., 0]) ** 2 + middle + (last - 1) ** 2 * (1 + np.sin(2 * np.pi * last) ** 2)
 
 
-def styblinski_tang(x):
+def styblinski_tang(x: np.ndarray) -> np.ndarray:
     return (x**4 - 16 * x**2 + 5 * x).sum(-1) / 2
 
 
-def goldstein_price(x):
+def goldstein_price(x: np.ndarray) -> np.ndarray:
     a, b = x.T
     first = 1 + (a + b + 1) ** 2 * (19 - 14 * a + 3 * a**2 - 14 * b + 6 * a * b + 3 * b**2)
     return first * (30 + (2 * a - 3 * b) ** 2 * (18 - 32 * a + 12 * a**2 + 48 * b - 36 * a * b + 27 * b**2))
 
 
-def shekel(x):
+def shekel(x: np.ndarray) -> np.ndarray:
     centers = np.array([[4, 4, 4, 4], [1, 1, 1, 1], [8, 8, 8, 8], [6, 6, 6, 6], [3, 7, 3, 7]])
     return -(1 / (((x[..., None, :] - centers) ** 2).sum(-1) + [0.1, 0.2, 0.2, 0.4, 0.4])).sum(-1)
 
 
-def rastrigin(x):
+def rastrigin(x: np.ndarray) -> np.ndarray:
     return (10 + x**2 - 10 * np.cos(2 * np.pi * x)).sum(-1)
 
 
-def griewank(x):
+def griewank(x: np.ndarray) -> np.ndarray:
     return 1 + (x**2).sum(-1) / 4000 - np.cos(x / np.sqrt(np.arange(1, x.shape[-1] + 1))).prod(-1)
 
 
-def beale(x):
+def beale(x: np.ndarray) -> np.ndarray:
     a, b = x.T
     return (1.5 - a + a * b) ** 2 + (2.25 - a + a * b**2) ** 2 + (2.625 - a + a * b**3) ** 2
 
 
-def himmelblau(x):
+def himmelblau(x: np.ndarray) -> np.ndarray:
     a, b = x.T
     return (a**2 + b - 11) ** 2 + (a + b**2 - 7) ** 2
 
 
-def holder_table(x):
+def holder_table(x: np.ndarray) -> np.ndarray:
     a, b = x.T
     return -abs(np.sin(a) * np.cos(b) * np.exp(abs(1 - np.hypot(a, b) / np.pi)))
 
 
-def shubert(x):
+def shubert(x: np.ndarray) -> np.ndarray:
     return sum(i * np.cos((i + 1) * x + i) for i in range(1, 6)).prod(-1)
 
 
-def schaffer(x):
+def schaffer(x: np.ndarray) -> np.ndarray:
     a, b = x.T
     return 0.5 + (np.sin(a**2 - b**2) ** 2 - 0.5) / (1 + 0.001 * (a**2 + b**2)) ** 2
 
 
-def alpine2(x):
+def alpine2(x: np.ndarray) -> np.ndarray:
     return -(np.sqrt(abs(x)) * np.sin(x)).prod(-1)
 
 
-def colville(x):
+def colville(x: np.ndarray) -> np.ndarray:
     a, b, c, d = x.T
     valleys = 100 * (a**2 - b) ** 2 + (a - 1) ** 2 + (c - 1) ** 2 + 90 * (c**2 - d) ** 2
     return valleys + 10.1 * ((b - 1) ** 2 + (d - 1) ** 2) + 19.8 * (b - 1) * (d - 1)
 
 
-def qing(x):
+def qing(x: np.ndarray) -> np.ndarray:
     return ((x**2 - np.arange(1, x.shape[-1] + 1)) ** 2).sum(-1)
 
 
-def trid(x):
+def trid(x: np.ndarray) -> np.ndarray:
     return ((x - 1) ** 2).sum(-1) - (x[..., 1:] * x[..., :-1]).sum(-1)
 
 
-def cosines(x):
+def cosines(x: np.ndarray) -> np.ndarray:
     u = 1.6 * x - 0.5
     return (u**2 - 0.3 * np.cos(3 * np.pi * u)).sum(-1) - 1
 
 
-def spike(x):
+def spike(x: np.ndarray) -> np.ndarray:
     x = x[..., 0]
     smooth = 50 * np.sin(8 * np.pi * x / 50) * np.sin(3 * x / 100)
     return np.select([(x > 35) & (x < 35.5), (x > 45) & (x < 45.5)], [-100.0, -200.0], smooth)

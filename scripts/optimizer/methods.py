@@ -5,14 +5,23 @@ The objective takes a dict and is minimised. `earlier` holds (point, value) pair
 
 import math
 import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 import fastmegp
 from fastmegp import Categorical, Integer, Real
 
+Point = dict[str, Any]
+Space = dict[str, Any]
+Objective = Callable[[Point], float]
+Earlier = Sequence[tuple[Point, float]]
 
-def cg_gpucb(objective, space, n_calls, seed, earlier=(), strategy=None):
+
+def cg_gpucb(
+    objective: Objective, space: Space, n_calls: int, seed: int, earlier: Earlier = (), strategy: Any = None
+) -> fastmegp.Optimizer:
     optimizer = fastmegp.Optimizer(space, strategy=strategy, random_state=seed)
     for point, value in earlier:
         optimizer.tell(point, value)
@@ -22,12 +31,12 @@ def cg_gpucb(objective, space, n_calls, seed, earlier=(), strategy=None):
     return optimizer
 
 
-def _optuna(sampler):
-    def method(objective, space, n_calls, seed, earlier=()):
+def _optuna(sampler: str) -> Callable[..., None]:
+    def method(objective: Objective, space: Space, n_calls: int, seed: int, earlier: Earlier = ()) -> None:
         import optuna
         from optuna import distributions
 
-        def convert(axis):
+        def convert(axis: Any) -> Any:
             if isinstance(axis, Categorical):
                 return distributions.CategoricalDistribution(axis.choices)
             kind = distributions.IntDistribution if isinstance(axis, Integer) else distributions.FloatDistribution
@@ -45,10 +54,10 @@ def _optuna(sampler):
     return method
 
 
-def scikit_optimize(objective, space, n_calls, seed, earlier=()):
+def scikit_optimize(objective: Objective, space: Space, n_calls: int, seed: int, earlier: Earlier = ()) -> None:
     import skopt
 
-    def convert(axis):
+    def convert(axis: Any) -> Any:
         if isinstance(axis, Categorical):
             return skopt.space.Categorical(axis.choices)
         kind = skopt.space.Integer if isinstance(axis, Integer) else skopt.space.Real
@@ -65,16 +74,16 @@ def scikit_optimize(objective, space, n_calls, seed, earlier=()):
     )
 
 
-def bayesian_optimization(objective, space, n_calls, seed, earlier=()):
+def bayesian_optimization(objective: Objective, space: Space, n_calls: int, seed: int, earlier: Earlier = ()) -> None:
     from bayes_opt import BayesianOptimization
 
     # The package has no log scale, so it searches the logarithm. Integers are rounded.
-    def bounds(axis):
+    def bounds(axis: Any) -> Any:
         if isinstance(axis, Categorical):
             return [str(index) for index in range(axis.size)]
         return (math.log(axis.low), math.log(axis.high)) if axis.log else (float(axis.low), float(axis.high))
 
-    def decode(axis, value):
+    def decode(axis: Any, value: Any) -> Any:
         if isinstance(axis, Categorical):
             return axis.choices[int(value)]
         value = math.exp(value) if axis.log else float(value)
@@ -102,16 +111,18 @@ METHODS = {
 SLOW = ("bayesian-optimization", "scikit-optimize")
 
 
-def unit_cube(n_dims):
+def unit_cube(n_dims: int) -> Space:
     """Return the space that the test functions are defined on."""
     return {f"x{axis:02}": Real(0, 1) for axis in range(n_dims)}
 
 
-def record(method, objective, space, n_calls, seed, **options):
+def record(
+    method: str, objective: Objective, space: Space, n_calls: int, seed: int, **options: Any
+) -> tuple[list[Point], np.ndarray, Any]:
     """Run a method; return the points it evaluated, their values, and what it returned."""
     points, values = [], []
 
-    def recorded(point):
+    def recorded(point: Point) -> float:
         points.append(point)
         values.append(objective(point))
         return values[-1]

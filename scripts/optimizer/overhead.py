@@ -14,12 +14,12 @@ from fastmegp import minimize
 from scripts import runner
 
 from .functions import Problem
-from .methods import METHODS, OURS, REFERENCE, SLOW, unit_cube
+from .methods import METHODS, OURS, REFERENCE, SLOW, Point, unit_cube
 
 WARM_UP = 2  # suggestions left untimed, which load modules and give a method its warm start
 
 
-def measure(method, n_observations, seed, n_timed):
+def measure(method: str, n_observations: int, seed: int, n_timed: int) -> runner.Task:
     """Return the mean time from one evaluation's end to the next one's start."""
     problem = Problem("development", "hartmann-6", seed)
     space = unit_cube(problem.n_dims)
@@ -29,7 +29,7 @@ def measure(method, n_observations, seed, n_timed):
     earlier = [(dict(zip(space, x.tolist(), strict=True)), problem(x)) for x in points]
     clock = []
 
-    def objective(point):
+    def objective(point: Point) -> float:
         start = time.perf_counter()
         value = problem(np.array([point[name] for name in space]))
         clock.append((start, time.perf_counter()))
@@ -41,7 +41,7 @@ def measure(method, n_observations, seed, n_timed):
     return {"ms": 1e3 * (starts[WARM_UP:] - ends[WARM_UP - 1 : -1]).mean()}
 
 
-def main():
+def main() -> None:
     parser = runner.parser(__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=[m for m in METHODS if m != "random"])
     args = parser.parse_args()

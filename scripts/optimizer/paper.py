@@ -1,6 +1,8 @@
 """The experiments of Kim and Choi's CG-GPUCB paper, with the rules as published."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,30 +15,31 @@ from fastmegp.optimize import GrowingKappa, Strategy
 from scripts import runner
 
 from .functions import PAPER, Problem
+from .methods import Objective, Point, Space
 from .regret import FLOOR
 from .tuning import log_loss, split
 
 RULES = {"gp-ucb": "GP-UCB", "cg-gpucb-nn": "CG-GPUCB-NN", "cg-gpucb2": "CG-GPUCB²"}
 
 
-def logistic_regression(seed):
+def logistic_regression(seed: int) -> tuple[Objective, Space]:
     X_train, X_valid, y_train, y_valid = split("digits", 300, seed)
 
-    def objective(params):
+    def objective(params: Point) -> float:
         model = SGDClassifier("log_loss", learning_rate="constant", tol=None, random_state=0, **params)
         return log_loss(model.fit(X_train, y_train), X_valid, y_valid)
 
     return objective, {"eta0": Real(1e-4, 1, log=True), "alpha": Real(1e-6, 1, log=True), "max_iter": Integer(1, 10)}
 
 
-def convolutional_network(seed):
+def convolutional_network(seed: int) -> tuple[Objective, Space]:
     import torch
     from torch import nn
 
     X_train, X_valid, y_train, y_valid = map(torch.tensor, split("digits", 300, seed))
     X_train, X_valid = (X.float().reshape(-1, 1, 8, 8) for X in (X_train, X_valid))
 
-    def objective(params):
+    def objective(params: Point) -> float:
         torch.manual_seed(0)
         width = params["channels"]
         network = nn.Sequential(
@@ -64,7 +67,15 @@ def convolutional_network(seed):
 MODELS = {"logistic regression": logistic_regression, "convolutional network": convolutional_network}
 
 
-def measure(problem, rule, seed, n_calls, clustering="mixture", n_clusters=3, divisor=2):
+def measure(
+    problem: str,
+    rule: str,
+    seed: int,
+    n_calls: int,
+    clustering: str = "mixture",
+    n_clusters: int = 3,
+    divisor: float = 2,
+) -> runner.Task:
     """Return the best value after each evaluation: a validation loss, or regret as a share of a random point's."""
     strategy = Strategy.published(rule, clustering=clustering, n_clusters=n_clusters, kappa=GrowingKappa(divisor))
     if problem in MODELS:
@@ -77,7 +88,7 @@ def measure(problem, rule, seed, n_calls, clustering="mixture", n_clusters=3, di
     return {"curve": curve.tolist(), "final": curve[-1]}
 
 
-def against_gp_ucb(runs):
+def against_gp_ucb(runs: pd.DataFrame) -> pd.DataFrame:
     """Return each rule's median final value, and the p-value of a signed-rank test against GP-UCB."""
     finals = runs.pivot(index=["problem", "seed"], columns="rule", values="final")[list(RULES)]
     table = finals.groupby("problem").median()
@@ -87,7 +98,7 @@ def against_gp_ucb(runs):
     return table
 
 
-def draw_convergence(runs, path):
+def draw_convergence(runs: pd.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(10, 4.6), layout="constrained")
     *panels, key = figure.subplots(2, 4).flat
     for axes, (problem, rows) in zip(panels, runs.groupby("problem", sort=False), strict=True):
@@ -102,7 +113,7 @@ def draw_convergence(runs, path):
     figure.savefig(path, dpi=80)
 
 
-def draw_settings(tables, path):
+def draw_settings(tables: dict[str, pd.DataFrame], path: Path) -> None:
     figure = Figure(figsize=(7, 2.6), layout="constrained")
     for axes, (name, table) in zip(figure.subplots(1, 2, sharey=True), tables.items(), strict=True):
         for rule in table:
@@ -113,13 +124,16 @@ def draw_settings(tables, path):
     figure.savefig(path, dpi=80)
 
 
-def main():
+def main() -> None:
     parser = runner.parser(__doc__)
     parser.add_argument("--seeds", type=int, default=15)
     parser.add_argument("--figures", type=Path, help="directory to draw the figures in")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS), help="the network needs torch")
     args = parser.parse_args()
 
-    def run(problems, rules, n_calls, n_seeds=args.seeds, **settings):
+    def run(
+        problems: Iterable[str], rules: Iterable[str], n_calls: int, n_seeds: int = args.seeds, **settings: Any
+    ) -> pd.DataFrame:
         wanted = [
             {"problem": problem, "rule": rule, "seed": seed, "n_calls": 11 if args.quick else n_calls} | settings
             for problem in problems
@@ -128,13 +142,13 @@ def main():
         ]
         return runner.run("cg-paper", measure, wanted, args)
 
-    def sweep(name, values, rules):
+    def sweep(name: str, values: Iterable[float], rules: Iterable[str]) -> pd.DataFrame:
         runs = pd.concat(
             run(PAPER, rules, 60, n_seeds=2 * args.seeds // 3, clustering="kmeans", **{name: value}) for value in values
         )
         return runs.pivot_table("final", name, "rule", stats.gmean, sort=False)
 
-    runs = pd.concat([run(PAPER, RULES, 60), run(MODELS, RULES, 30, n_seeds=2 * args.seeds // 3)])
+    runs = pd.concat([run(PAPER, RULES, 60), run(args.models, RULES, 30, n_seeds=2 * args.seeds // 3)])
     runner.show("Median final regret or loss", against_gp_ucb(runs))
     spikes = run(["spike"], RULES, 200, clustering="kmeans")
     runner.show(

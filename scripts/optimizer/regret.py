@@ -1,27 +1,31 @@
 """Regret after 60 evaluations of test functions, relative to Optuna's GPSampler."""
 
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from scripts import runner
 
 from .functions import SUITES, Problem
-from .methods import METHODS, OURS, REFERENCE, SLOW, record, unit_cube
+from .methods import METHODS, OURS, REFERENCE, SLOW, Point, record, unit_cube
 
 FLOOR = 1e-4  # of a random point's median regret
 MAIN_SUITES = ("development", "held-out")
 OTHER_SUITES = ("further", "noisy", "rotated", "12-d")
 
 
-def measure(method, suite, function, seed, n_calls, **options):
+def measure(method: str, suite: str, function: str, seed: int, n_calls: int, **options: Any) -> runner.Task:
     """Return the true regret of a run's best reading, as a share of a random point's median regret."""
     problem = Problem(suite, function, seed)
     space = unit_cube(problem.n_dims)
 
-    def vector(point):
+    def vector(point: Point) -> np.ndarray:
         return np.array([point[name] for name in space])
 
-    def regret(point):
+    def regret(point: Point) -> float:
         return float(problem.regret(vector(point))) / problem.typical
 
     points, values, outcome = record(method, lambda x: problem(vector(x)), space, n_calls, seed, **options)
@@ -31,7 +35,7 @@ def measure(method, suite, function, seed, n_calls, **options):
     return result
 
 
-def tasks(suites, n_seeds, args):
+def tasks(suites: Sequence[str], n_seeds: int, args: argparse.Namespace) -> list[runner.Task]:
     """List the runs of the given suites."""
     return [
         {"suite": suite, "function": function, "seed": seed, "n_calls": 12 if args.quick else 60}
@@ -41,17 +45,17 @@ def tasks(suites, n_seeds, args):
     ]
 
 
-def medians(runs, by):
+def medians(runs: pd.DataFrame, by: str) -> pd.DataFrame:
     """Return each function's median regret, floored, with a column for each value of `by`."""
     return runs.pivot_table("regret", ["suite", "function"], by, "median", sort=False).clip(lower=FLOOR)
 
 
-def relative(table, reference):
+def relative(table: pd.DataFrame, reference: str) -> pd.DataFrame:
     """Return each suite's geometric mean, over its functions, of regret relative to one column."""
     return np.exp(np.log(table.div(table[reference], axis=0)).groupby("suite", sort=False).mean())
 
 
-def main():
+def main() -> None:
     parser = runner.parser(__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--seeds", type=int, default=15)

@@ -3,8 +3,11 @@
 Each seed draws its own training and validation rows, and every method tunes on the same ones.
 """
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import sklearn
 from sklearn import datasets, metrics
@@ -18,11 +21,11 @@ import fastmegp
 from fastmegp import Categorical, Integer, Real
 from scripts import runner
 
-from .methods import METHODS, SLOW, record
+from .methods import METHODS, SLOW, Point, record
 
 
 @cache
-def split(name, n_train, seed):
+def split(name: str, n_train: int, seed: int) -> tuple[np.ndarray, ...]:
     """Return standardised training and validation rows of one of scikit-learn's data sets."""
     if name == "friedman":
         X, y = datasets.make_friedman1(500, noise=1, random_state=0)
@@ -36,20 +39,20 @@ def split(name, n_train, seed):
     return scaler.transform(X_train), scaler.transform(X_valid), y_train, y_valid
 
 
-def error_rate(model, X, y):
+def error_rate(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return (model.predict(X) != y).mean()
 
 
-def log_loss(model, X, y):
+def log_loss(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return metrics.log_loss(y, model.predict_proba(X))
 
 
-def squared_error(model, X, y):
+def squared_error(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return ((model.predict(X) - y) ** 2).mean()
 
 
-def boosting(kind):
-    def build(**params):
+def boosting(kind: str) -> Callable[..., Any]:
+    def build(**params: Any) -> Any:
         import lightgbm
 
         return getattr(lightgbm, kind)(max_bin=31, n_jobs=1, verbose=-1, random_state=0, **params)
@@ -96,7 +99,7 @@ MEGP = {
 }
 
 
-def megp(**params):
+def megp(**params: Any) -> fastmegp.MEGPRegressor:
     return fastmegp.MEGPRegressor.from_paper(population_size=60, generations=6, n_jobs=1, random_state=0, **params)
 
 
@@ -118,19 +121,19 @@ TASKS = {
 }
 
 
-def measure(method, task, seed, n_calls, **options):
+def measure(method: str, task: str, seed: int, n_calls: int, **options: Any) -> runner.Task:
     """Return the least validation loss that a method found."""
     build, space, data, n_train, loss = TASKS[task]
     X_train, X_valid, y_train, y_valid = split(data, n_train, seed)
 
-    def objective(params):
+    def objective(params: Point) -> float:
         with sklearn.config_context(assume_finite=True):
             return float(loss(build(**params).fit(X_train, y_train), X_valid, y_valid))
 
     return {"loss": record(method, objective, space, n_calls, seed, **options)[1].min()}
 
 
-def main():
+def main() -> None:
     parser = runner.parser(__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
