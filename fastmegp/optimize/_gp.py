@@ -60,7 +60,7 @@ class GaussianProcess:
     Further rows are pending: they shrink the variance, and leave the mean as it is.
     """
 
-    def __init__(self, points: np.ndarray, values: np.ndarray, categorical: np.ndarray, prior: Hyperparameters):
+    def __init__(self, points: np.ndarray, values: np.ndarray, categorical: np.ndarray, prior: Hyperparameters) -> None:
         self.prior = prior
         self._points, self._categorical = points, categorical
         self._scale = np.sqrt(5) / prior.lengths
