@@ -17,7 +17,7 @@ from .effects import Effects
 from .parameters import check_archive
 from .plan import Style
 
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, perhaps on threads
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]  # `map`, perhaps on threads
 
 _CHECKPOINTS = (0.04, 0.12, 0.25, 0.45, 0.7, 1.0)  # shares of a style's generations
 _MAX_LEAVES = 512  # A run reads at most this many columns: those most correlated with its target.
@@ -67,13 +67,11 @@ class Clock:
         return partial(_threads.spread, threads=threads, cancel=self.cancelled.set)
 
 
-def search(
-    problem: Problem, styles: list[Style], seed: int, threads: int, spread: Spread, clock: Clock, verbose: bool
-) -> list[Track]:
+def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock: Clock, verbose: bool) -> list[Track]:
     """Run the styles and return their tracks."""
-    single = problem.n_folds == 1
+    single, spread = problem.n_folds == 1, clock.spread(threads)
     workers = threads if single and len(styles) == 1 else 1
-    by_fold = list(spread(lambda fold: _start(problem, styles, fold, seed, workers), range(problem.n_folds)))
+    by_fold = spread(lambda fold: _start(problem, styles, fold, seed, workers), range(problem.n_folds))
     tracks = [Track(style, list(runs)) for style, runs in zip(styles, zip(*by_fold, strict=True), strict=True)]
     del by_fold
     clock.deadline += tracks[0].runs[0].compile()
@@ -94,7 +92,7 @@ def search(
         for share in _CHECKPOINTS[-1 if single else 0 :]:
             goals = [(track, int(share * track.style.settings.generations)) for track in tracks if track.runs]
             goals = [(track, goal) for track, goal in goals if goal > track.runs[0].generation]
-            archives = iter(list(spread(advance, [(run, goal) for track, goal in goals for run in track.runs])))
+            archives = iter(spread(advance, [(run, goal) for track, goal in goals for run in track.runs]))
             for track, _ in goals:
                 _note(track, [next(archives) for _ in track.runs], problem)
             late = [track for track, goal in goals if min(run.generation for run in track.runs) < goal]

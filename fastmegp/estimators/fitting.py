@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..evolution.descriptors import Descriptor
-from ..model.columns import Column, Input, Scaled
+from ..model.columns import Input, Scaled
 from ..model.model import Model
 from ..model.program import Program
 from ..trees.layout import column_node
@@ -23,15 +23,14 @@ _EFFECT_FOLDS = 5  # A single run has no folds of its own for the effects to use
 
 @dataclass(frozen=True)
 class Fit:
-    """What a fit found. All but `model` and `importances` concern the searched rows, `sample`."""
+    """What a fit found. All but `model`, `importances` and `rows` concern the searched rows, `sample`."""
 
     model: Model  # predicts the targets in their own units
     importances: np.ndarray
     sample: np.ndarray  # indices into the table
     out_of_fold: np.ndarray | None  # (sample, targets) predictions, in the targets' units; None for one fold
     problem: Problem
-    columns: tuple[Column, ...]  # what the archives' leaves name
-    rows: heads.Rows
+    rows: heads.Rows  # every row; its `recipes` are what the archives' leaves name
     tracks: list[Track]
     lead: Track  # the style with the largest share
     grid: np.ndarray
@@ -76,8 +75,7 @@ def fit(
     budget = options.max_time or np.inf
     reserve = 0.0 if budget == np.inf else budget * (0.4 if len(sample) < len(table) else 0.15)
     clock = Clock(started + budget - reserve)
-    spread = clock.spread(options.threads)
-    tracks = crossfit.search(problem, styles, options.seed, options.threads, spread, clock, options.verbose)
+    tracks = crossfit.search(problem, styles, options.seed, options.threads, clock, options.verbose)
     clock.deadline += 0.7 * reserve
     shares, out_of_fold = _shares(tracks, problem)
     rows = _all_rows(table, derived, targets, weights, folds, effects)
@@ -90,7 +88,7 @@ def fit(
 
     pairs = zip(tracks, shares, strict=True)
     jobs = [(track, share, fold) for track, share in pairs if share.any() for fold in range(n_folds)]
-    parts = list(spread(refit, jobs))
+    parts = clock.spread(options.threads)(refit, jobs)
     model = heads.merge(parts, derived.inputs, rows.recipes)
     influence = importances(model, searched, problem.targets, problem.weights)
     model = model.rescaled(np.eye(targets.shape[1]) * scale, centre)
@@ -102,7 +100,6 @@ def fit(
         sample,
         None if out_of_fold is None else out_of_fold * scale + centre,
         problem,
-        rows.recipes,
         rows,
         tracks,
         tracks[lead],

@@ -86,7 +86,7 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
         chosen = forward(values, everything.view(model).predict(table), weights, self.n_components) or [0]
         means, deviations = values[chosen].mean(axis=1), values[chosen].std(axis=1)
         scales = 1 / np.where(deviations > 0, deviations, 1)
-        features = Model(model.inputs, found.columns, trees, bounds, np.zeros((len(trees), 0)), np.zeros(0))
+        features = Model(model.inputs, found.rows.recipes, trees, bounds, np.zeros((len(trees), 0)), np.zeros(0))
         self.model_ = replace(features.subset(np.array(chosen)), weights=np.diag(scales), intercept=-means * scales)
         self.feature_importances_ = importances(self.model_, encoded[rows], found.problem.targets[:_ROWS], weights)
 

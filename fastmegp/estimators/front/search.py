@@ -68,7 +68,7 @@ class Ground:
         self.rows = rows = len(table)
         self.target, self.weights, self.folds = problem.targets[:rows, 0], problem.weights[:rows], problem.folds[:rows]
         self.teachable = np.ptp(self.folds) > 0 and problem.n_folds > 1 and rows <= _TAUGHT_ROWS
-        self.columns, self.natural, first = found.columns, np.empty((0, rows), np.float32), 0
+        self.columns, self.natural, first = found.rows.recipes, np.empty((0, rows), np.float32), 0
         # The paper's one blind run is over in moments, and gets a front to match: small, and from its archive alone.
         self.most, self.max_size = 5, 12
         if options.variation == "greedy":
