@@ -5,8 +5,8 @@ and alpha cancels. The coordinates are U times its top two right singular vector
 orthogonal iteration, started from the last generation's, which applies the cosine Gram matrix as
 U(U'v) without forming it. Each row's residuals are first divided by their spread over the references.
 
-Without reference points the same iteration fits the individuals themselves: residuals, and then unit
-vectors, are taken about their means.
+Without reference points the same iteration fits the individuals themselves. Angles are still taken at
+the target, but spreads and unit vectors are taken about the individuals' means.
 """
 
 from typing import NamedTuple
@@ -38,7 +38,7 @@ def sweep(step: int, worker: int, workers: int, errors: np.ndarray, seats: np.nd
             length = fill(row, 0.0)
             first = second = length
             for j in range(0, width, LANES):
-                error = load(row, j) - load(axes, (CENTRE, j))
+                error = load(row, j)
                 first += error * load(axes, (FIRST, j))
                 second += error * load(axes, (SECOND, j))
                 if step == 1:
@@ -56,10 +56,10 @@ def sweep(step: int, worker: int, workers: int, errors: np.ndarray, seats: np.nd
             first, second = load(sums, (0, j)), load(sums, (1, j))
             centre = load(axes, (CENTRE, j))
             for i in range(group, min(group + 8, len(seats))):
-                error = load(errors, (seats[i], j)) - centre
+                error = load(errors, (seats[i], j))
                 if step == 0:
-                    first += error * error
-                    second += error
+                    first += (error - centre) * (error - centre)
+                    second += error - centre
                 else:
                     first += error * (points[i, 0] * points[i, 2])
                     second += error * (points[i, 1] * points[i, 2])

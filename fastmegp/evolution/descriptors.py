@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 NAMES = ("kpca-cosine", "pca", "kpca-rbf", "kpca-poly", "tsne", "tsne-cosine", "isomap", "spectral")
 _FEWEST = 8  # Fewer individuals than this are not worth mapping, and break the neighbour methods.
+_TSNE_STEPS = 500  # Half of scikit-learn's default: a grid needs only the coarse layout.
 
 
 def _named(name: str, points: int, seed: int) -> Any:
@@ -20,7 +21,8 @@ def _named(name: str, points: int, seed: int) -> Any:
         return decomposition.KernelPCA(2, kernel=name.removeprefix("kpca-"), random_state=seed)
     if name.startswith("tsne"):
         metric = "cosine" if name == "tsne-cosine" else "euclidean"
-        return manifold.TSNE(2, perplexity=min(30, (points - 1) / 3), metric=metric, random_state=seed)
+        perplexity = min(30, (points - 1) / 3)
+        return manifold.TSNE(2, perplexity=perplexity, metric=metric, max_iter=_TSNE_STEPS, random_state=seed)
     if name == "isomap":
         return manifold.Isomap(n_components=2, eigen_solver="dense")  # Its ARPACK start cannot be seeded.
     return manifold.SpectralEmbedding(2, n_neighbors=max(points // 10, 2), random_state=seed)
@@ -31,8 +33,8 @@ class Descriptor:
     """Maps residuals to the plane with a named method or a scikit-learn transformer.
 
     The method is fitted to the reference points, `y ± reference_alpha * (prediction - y)`, or to the
-    predictions themselves if there are none or it cannot map new points. Each row of the data is
-    standardised over whichever it is fitted to, which puts the references' origin at the target.
+    predictions themselves if there are none or it cannot map new points. Either way the origin is
+    the target, and each row of the data is divided by its spread over what the method is fitted to.
     """
 
     method: Any
@@ -49,14 +51,14 @@ class Descriptor:
             method.set_params(random_state=self.seed)
         alpha = self.reference_alpha if hasattr(method, "transform") else None
         fitted_to = np.vstack([errors, -errors]) * float(alpha) if alpha else errors
-        centre, spread = fitted_to.mean(axis=0), fitted_to.std(axis=0)
+        spread = fitted_to.std(axis=0)
         spread[spread == 0] = 1
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Graph is not fully connected|The number of connected|Changing the spars")
             if alpha:
-                points = method.fit((fitted_to - centre) / spread).transform((errors - centre) / spread)
+                points = method.fit(fitted_to / spread).transform(errors / spread)
             else:
-                points = method.fit_transform((errors - centre) / spread)
+                points = method.fit_transform(errors / spread)
         points = np.asarray(points)
         if points.shape != (len(errors), 2):
             raise ValueError(f"descriptor must give 2 components, but {self.method!r} gave shape {points.shape}")

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.decomposition import KernelPCA
+from sklearn.preprocessing import FunctionTransformer
 
 from fastmegp._jit import kernel
 from fastmegp._threads import thread_count
 from fastmegp.estimators.plan import TABLE_1
 from fastmegp.evolution import cosine, run
+from fastmegp.evolution.descriptors import Descriptor
 from fastmegp.evolution.run import Run, Settings
 from fastmegp.evolution.state import HISTORY
 from fastmegp.trees.operators import FUNCTIONS
@@ -219,9 +221,17 @@ def test_converged_map_equals_kernel_pca_on_reference_points(seed, alpha):
 @given(seeds)
 def test_converged_map_without_references_equals_kernel_pca_on_the_individuals(seed):
     residuals = planar_residuals(seed) + 4
-    expected = KernelPCA(2, kernel="cosine").fit_transform((residuals - residuals.mean(axis=0)) / residuals.std(axis=0))
+    expected = KernelPCA(2, kernel="cosine").fit_transform(residuals / residuals.std(axis=0))
     points = mapped(residuals, mirrored=False)[0]
     np.testing.assert_allclose(points * np.sign(np.sum(points * expected, axis=0)), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("alpha", [0.1, None])
+def test_other_descriptors_see_the_target_as_their_origin(alpha):
+    residuals = planar_residuals(0)[:, :2] + 20
+    points = Descriptor(FunctionTransformer(), alpha, seed=0)(residuals)
+    spread = alpha * np.sqrt(np.mean(residuals**2, axis=0)) if alpha else residuals.std(axis=0)
+    np.testing.assert_allclose(points, -residuals / spread)
 
 
 @settings(max_examples=15)
