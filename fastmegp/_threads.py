@@ -98,12 +98,11 @@ def spread(
     except BaseException as error:
         fail(error)
         _wait(started)
-        raise
     finally:
         with _lock:
             _helpers -= taken
     if errors:
-        raise errors[0]
+        raise errors[0]  # Any later ones may only be the effect of `cancel`.
     return [results[index] for index in range(len(results))]
 
 

@@ -13,6 +13,7 @@ from .._threads import single_blas_thread, thread_count
 from ..model import export
 from ..model.model import Model
 from . import fitting, parameters, persistence, plan, table
+from .importance import importances
 
 
 class BaseMEGP(BaseEstimator):
@@ -42,7 +43,7 @@ class BaseMEGP(BaseEstimator):
     descriptor : str or transformer, default="kpca-cosine"
         What maps residuals to the grid: "kpca-cosine", "pca", "kpca-rbf", "kpca-poly", "tsne",
         "tsne-cosine", "isomap", "spectral", or a scikit-learn transformer with two components.
-        Only the default, with reference points, is compiled.
+        Only the default is compiled.
     reference_alpha : float or None, default=0.1
         How near the target the mirrored reference points lie. None turns them off. The
         default descriptor sees only angles, so for it every number is the same.
@@ -54,8 +55,7 @@ class BaseMEGP(BaseEstimator):
         Each fold is held out of one set of runs, and the model averages them all. With 1 nothing is
         held out, so there is no `cv_score_` and there are no intervals.
     max_time : float, optional
-        Seconds after which the fit stops with the best it has. Compilation is not counted, and the
-        initial generation always finishes.
+        Seconds after which the fit stops with the best it has. Compilation is not counted.
     n_jobs : int, optional
         Threads; by default all cores, or a worker process's share. It never changes the result.
     random_state : int, RandomState or Generator, optional
@@ -158,20 +158,17 @@ class BaseMEGP(BaseEstimator):
         if groups is not None:
             groups = np.unique(_vector("groups", groups, len(y)).astype(str), return_inverse=True)[1]
         if not (kept := weights > 0).all():
-            encoded, y, weights, groups = (
-                encoded[kept],
-                y[kept],
-                weights[kept],
-                None if groups is None else groups[kept],
-            )
+            encoded, y, weights = encoded[kept], y[kept], weights[kept]
+            inputs, groups = table.recount(encoded, inputs), None if groups is None else groups[kept]
         if len(y) < 2:
             raise ValueError(f"fitting needs at least 2 rows whose weight is not zero, but got {len(y)} sample")
         if groups is not None and options.n_folds > 1 and groups.min() == groups.max():
             raise ValueError("groups has one label, so no rows can be held out; pass n_folds=1 or more groups")
         found = fitting.fit(encoded, inputs, self._targets(y), weights, groups, y, options)
-        self.model_, self.feature_importances_ = found.model, found.importances
+        self.model_ = found.model
         self.history_, self.grid_, self.stop_reason_ = found.lead.history, found.grid, found.stop_reason
         self._finish(found, encoded, y, weights)
+        self.feature_importances_ = importances(self.model_, encoded, found)
         self._explain(found, encoded, y, options)
         return found, kept
 

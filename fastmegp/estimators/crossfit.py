@@ -1,27 +1,18 @@
 """Running every style on every fold, in step, until the held-out rows say to stop."""
 
-import threading
-import time
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .. import _threads
+from .._clock import Clock
 from .._progress import Bar
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
 from .effects import Effects
-from .parameters import check_archive
 from .plan import Style
-
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]  # `map`, perhaps on threads
 
 _CHECKPOINTS = (0.04, 0.12, 0.25, 0.45, 0.7, 1.0)  # shares of a style's generations
 _MAX_LEAVES = 512  # A run reads at most this many columns: those most correlated with its target.
-_WORK_PER_CALL = 1e8  # rows times trees scored, between looks at the clock; about a tenth of a second
 _THREADED_WORK = 2e5  # rows times offspring in a generation; less is not worth sharing out
 
 
@@ -52,26 +43,11 @@ class Track:
     stop_reason: str = "generations"
 
 
-@dataclass
-class Clock:
-    """Tells every thread when to stop."""
-
-    deadline: float
-    cancelled: threading.Event = field(default_factory=threading.Event)
-
-    def expired(self) -> bool:
-        return self.cancelled.is_set() or time.monotonic() > self.deadline
-
-    def spread(self, threads: int) -> Spread:
-        """Return a `map` over `threads` threads, which stop promptly if the caller is interrupted."""
-        return partial(_threads.spread, threads=threads, cancel=self.cancelled.set)
-
-
 def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock: Clock, verbose: bool) -> list[Track]:
     """Run the styles and return their tracks."""
-    single, spread = problem.n_folds == 1, clock.spread(threads)
+    single = problem.n_folds == 1
     workers = threads if single and len(styles) == 1 else 1
-    by_fold = spread(lambda fold: _start(problem, styles, fold, seed, workers), range(problem.n_folds))
+    by_fold = clock.spread(lambda i: _start(problem, styles, i, seed, workers, clock), range(problem.n_folds), threads)
     tracks = [Track(style, list(runs)) for style, runs in zip(styles, zip(*by_fold, strict=True), strict=True)]
     del by_fold
     clock.deadline += tracks[0].runs[0].compile()
@@ -80,22 +56,17 @@ def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock
 
         def advance(job: tuple[Run, int]) -> Archive:
             run, goal = job
-            settings = run.settings
-            work = len(problem.targets) * settings.population_size * max(settings.steps * settings.brood, 1)
-            stride = 1 if settings.describe else max(1, int(_WORK_PER_CALL / (work * (1 + settings.n_trees / 20))))
-            while run.generation < goal and not (run.generation >= 0 and clock.expired()):
-                before = run.generation
-                run.advance(min(goal, before + stride))
-                bar.update(run.generation - before)
+            run.advance(goal, bar.update)
             return run.archive()
 
         for share in _CHECKPOINTS[-1 if single else 0 :]:
             goals = [(track, int(share * track.style.settings.generations)) for track in tracks if track.runs]
             goals = [(track, goal) for track, goal in goals if goal > track.runs[0].generation]
-            archives = iter(spread(advance, [(run, goal) for track, goal in goals for run in track.runs]))
+            jobs = [(run, goal) for track, goal in goals for run in track.runs]
+            archives = iter(clock.spread(advance, jobs, threads))
             for track, _ in goals:
                 _note(track, [next(archives) for _ in track.runs], problem)
-            late = [track for track, goal in goals if min(run.generation for run in track.runs) < goal]
+            late = any(run.late for run, _ in jobs)
             for track in tracks:
                 if track.runs and (late or share < 1 and _is_spent(track, tracks, len(problem.targets))):
                     _finish(track, "max_time" if late else "converged")
@@ -106,7 +77,7 @@ def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock
     return tracks
 
 
-def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers: int) -> list[Run]:
+def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers: int, clock: Clock) -> list[Run]:
     without = fold if problem.n_folds > 1 else -1
     train, held_out = np.flatnonzero(problem.folds != without), np.flatnonzero(problem.folds == without)
     columns = problem.columns
@@ -120,7 +91,7 @@ def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers:
             leaves = _most_related(leaves, columns, problem.targets, train)
         busy = len(train) * style.settings.population_size >= _THREADED_WORK
         arguments = columns, problem.targets, problem.weights, train, held_out, leaves
-        runs.append(Run(style.settings, *arguments, seed + (fold << 32) + (i << 48), workers if busy else 1))
+        runs.append(Run(style.settings, *arguments, seed + (fold << 32) + (i << 48), workers if busy else 1, clock))
     return runs
 
 
@@ -138,7 +109,6 @@ def _most_related(leaves: np.ndarray, columns: np.ndarray, targets: np.ndarray, 
 
 
 def _note(track: Track, archives: list[Archive], problem: Problem) -> None:
-    check_archive(max(len(archive.trees) for archive in archives))
     track.generations.append(min(run.generation for run in track.runs))
     track.archives.append(archives)
     if problem.n_folds > 1:

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..model.columns import Input, Lookup
-from .features import level_codes
+from ..model.columns import Input, Lookup, level_codes
 
 _MAX_TARGETS = 6  # classes that get effects of their own
 _MAX_COVARIATES = 64

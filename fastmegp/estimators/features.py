@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.columns import Column, Input, Lookup, Missing, Ranked, Scaled
+from ..model.columns import Column, Input, Lookup, Missing, Ranked, Scaled, level_codes
 
 _KNOTS = 17
 _INDICATORS = 24  # commonest levels of a category that get a column each
@@ -78,11 +78,6 @@ def _ranked(index: int, ordered: np.ndarray) -> Ranked | None:
     middles = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / (2 * len(ordered))
     values = (middles - 0.5) * 12**0.5
     return Ranked(index, tuple(knots.tolist()), tuple(values.tolist())) if len(knots) > 2 else None
-
-
-def level_codes(values: np.ndarray, levels: int) -> np.ndarray:
-    """A category's column of the encoded table as integers, with `levels` for a gap."""
-    return np.where(np.isnan(values), levels, values).astype(np.intp)
 
 
 def _indicators(index: int, values: np.ndarray, levels: int) -> list[Lookup]:

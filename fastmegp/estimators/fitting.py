@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._clock import Clock
 from ..evolution.descriptors import Descriptor
 from ..model.columns import Input, Scaled
 from ..model.model import Model
@@ -12,7 +13,7 @@ from ..model.program import Program
 from ..trees.layout import column_node
 from . import crossfit, features, heads, plan, sampling
 from .blend import blend
-from .crossfit import Clock, Problem, Track
+from .crossfit import Problem, Track
 from .effects import Effects
 from .parameters import Options, check_memory
 
@@ -23,10 +24,9 @@ _EFFECT_FOLDS = 5  # A single run has no folds of its own for the effects to use
 
 @dataclass(frozen=True)
 class Fit:
-    """What a fit found. All but `model`, `importances` and `rows` concern the searched rows, `sample`."""
+    """What a fit found. All but `model` and `rows` concern the searched rows, `sample`."""
 
     model: Model  # predicts the targets in their own units
-    importances: np.ndarray
     sample: np.ndarray  # indices into the table
     out_of_fold: np.ndarray | None  # (sample, targets) predictions, in the targets' units; None for one fold
     problem: Problem
@@ -80,23 +80,20 @@ def fit(
     shares, out_of_fold = _shares(tracks, problem)
     rows = _all_rows(table, derived, targets, weights, folds, effects)
 
-    def refit(job: tuple[Track, np.ndarray, int]) -> heads.Terms:
+    def refit(job: tuple[Track, np.ndarray, int]) -> list[heads.Terms]:
         track, share, fold = job
         chosen = [(s / n_folds, archives[fold]) for s, archives in zip(share, track.archives, strict=True) if s]
         threads = options.threads if len(jobs) == 1 else 1
-        return heads.refit(chosen, track.style.settings.penalty(len(sample)), rows, threads, clock.expired)
+        return list(heads.refit(chosen, track.style.settings.penalty(len(sample)), rows, threads, clock))
 
     pairs = zip(tracks, shares, strict=True)
     jobs = [(track, share, fold) for track, share in pairs if share.any() for fold in range(n_folds)]
-    parts = clock.spread(options.threads)(refit, jobs)
-    model = heads.merge(parts, derived.inputs, rows.recipes)
-    influence = importances(model, searched, problem.targets, problem.weights)
-    model = model.rescaled(np.eye(targets.shape[1]) * scale, centre)
+    parts = [part for batch in clock.spread(refit, jobs, options.threads) for part in batch]
+    model = heads.merge(parts, derived.inputs, rows.recipes).rescaled(np.eye(targets.shape[1]) * scale, centre)
     lead = int(np.argmax([share.sum() for share in shares]))
     late = any(track.stop_reason == "max_time" for track in tracks) or any(part.hurried for part in parts)
     return Fit(
         model,
-        influence,
         sample,
         None if out_of_fold is None else out_of_fold * scale + centre,
         problem,
@@ -148,16 +145,3 @@ def _all_rows(
     stand_ins = tuple(Scaled(table.shape[1] + i, 0.0, 1.0) for i in range(len(values)))
     columns = derived.columns + stand_ins, derived.columns + tuple(recipes)
     return heads.Rows(np.hstack([table, values.T]), inputs, *columns, targets, weights)
-
-
-def importances(model: Model, table: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each input's share of the squared change in the outputs when it alone is shuffled."""
-    rows, weights = sampling.draw(targets, weights, 512, np.random.default_rng(0))
-    table = np.asfortranarray(table[rows])  # in random order, so a roll is a shuffle
-    before, changes, pairs = model.predict(table), np.zeros(table.shape[1]), weights * np.roll(weights, 1)
-    for i in {column.input for column in model.columns}:
-        original = table[:, i].copy()
-        table[1:, i], table[0, i] = original[:-1], original[-1]
-        changes[i] = np.sum(pairs @ (model.predict(table) - before) ** 2)
-        table[:, i] = original
-    return changes / (changes.sum() or 1.0)

@@ -1,10 +1,11 @@
 """Refitting the chosen elites' ridge heads on all rows in float64, and merging them into one model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._clock import Clock
 from ..evolution.ridge import FLAT
 from ..evolution.run import Archive, reach
 from ..model.columns import Column, Input
@@ -12,6 +13,8 @@ from ..model.model import Model
 from ..model.program import Program
 
 _CHUNK_VALUES = 2_000_000  # tree outputs held at once
+_MAX_PAIRS = 3000**2  # of trees compared at once, so that a large archive costs time and memory in proportion
+_FEWEST_ROWS = 50_000  # that the heads read, however late it is
 _SLACK = 1.0  # How many of its own widths a tree may leave its run's range by, on rows new to it.
 _NEGLIGIBLE = 1e-5  # a term's standard deviation, over the target's
 
@@ -34,6 +37,16 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Moments:
+    """Some trees' statistics over the rows."""
+
+    bounds: np.ndarray  # (trees, 2)
+    means: np.ndarray
+    products: np.ndarray  # (trees, trees + targets) covariances
+    hurried: bool  # whether time ran out before every row was read
+
+
+@dataclass(frozen=True)
 class Terms:
     """Weighted trees, in the units of the scaled targets."""
 
@@ -42,13 +55,13 @@ class Terms:
     means: np.ndarray
     deviations: np.ndarray
     weights: np.ndarray  # (trees, targets), on the trees as they are, not standardised
-    hurried: bool  # whether time ran out before every row was read
+    hurried: bool
 
 
 def refit(
-    chosen: Sequence[tuple[float, Archive]], penalty: float, rows: Rows, threads: int, expired: Callable[[], bool]
-) -> Terms:
-    """Refit each elite of one run's archives, and add them up, each archive with its share."""
+    chosen: Sequence[tuple[float, Archive]], penalty: float, rows: Rows, threads: int, clock: Clock
+) -> Iterator[Terms]:
+    """Refit each elite of one run's archives, each archive with its share. The parts add up to their average."""
     numbers: dict[bytes, int] = {}
     trees: list[np.ndarray] = []
     limits, wanted, members, shares = [], [], [], []
@@ -63,32 +76,49 @@ def refit(
         members.append(np.array([*index, -1])[archive.members])
         shares += [share / len(archive.members)] * len(archive.members)
     ranges = np.reshape(limits, (-1, 2))
-    program = Program(rows.inputs, rows.columns, trees, ranges + _SLACK * np.diff(ranges) * [-1, 1])
-    bounds, means, products, matches, hurried = _moments(program, len(trees), rows, threads, expired)
+    ranges += _SLACK * np.diff(ranges) * [-1, 1]
+    for slots, odds, used in _batches(np.vstack(members), np.array(shares)):
+        some = [trees[i] for i in used]
+        found = _moments(Program(rows.inputs, rows.columns, some, ranges[used]), len(used), rows, threads, clock)
+        deviations = np.sqrt(np.maximum(found.products.diagonal(), 0))
+        varies = deviations > FLAT * (1 + abs(found.means))
+        scales = np.divide(np.take(wanted, used), deviations, np.zeros(len(used)), where=varies)
+        weights = _solve(found.products, scales, slots, odds, penalty / len(rows.table))
+        yield Terms(some, found.bounds, found.means, deviations, weights, found.hurried)
 
-    deviations = np.sqrt(np.maximum(np.diag(products), 0))
-    scales = np.divide(wanted, deviations, np.zeros(len(trees)), where=deviations > FLAT * (1 + abs(means)))
-    # Index -1, an unused slot, reads a last row of zeros.
-    gram, moments = np.zeros((len(trees) + 1,) * 2), np.zeros((len(trees) + 1, matches.shape[1]))
-    gram[:-1, :-1], moments[:-1] = products * scales * scales[:, None], matches * scales[:, None]
-    slots = np.vstack(members)
+
+def _batches(slots: np.ndarray, shares: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Halve the elites until each part is small. Yield its slots, renumbered, its shares and its trees' numbers."""
     slots = slots[:, (slots >= 0).any(axis=0)]
-    systems = gram[slots[:, :, None], slots[:, None, :]] + penalty / len(rows.table) * np.eye(slots.shape[1])
-    weights = np.zeros_like(moments)
-    np.add.at(weights, slots, np.linalg.solve(systems, moments[slots]) * np.reshape(shares, (-1, 1, 1)))
-    return Terms(trees, bounds, means, deviations, weights[:-1] * scales[:, None], hurried)
+    used = np.unique(slots[slots >= 0])
+    if len(slots) == 1 or max(len(used) ** 2, slots.size * slots.shape[1]) <= _MAX_PAIRS:
+        yield np.where(slots < 0, -1, used.searchsorted(slots)), shares, used
+        return
+    for part in (slice(len(slots) // 2), slice(len(slots) // 2, None)):
+        yield from _batches(slots[part], shares[part])
 
 
-def _moments(
-    program: Program, count: int, rows: Rows, threads: int, expired: Callable[[], bool]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Return the trees' ranges, their means, their covariances with each other and the targets, and `hurried`."""
+def _solve(
+    products: np.ndarray, scales: np.ndarray, slots: np.ndarray, shares: np.ndarray, penalty: float
+) -> np.ndarray:
+    """Return the trees' weights, summed over the elites' ridge heads, which see each tree times its scale."""
+    count = len(scales)
+    # Index -1, an unused slot, reads a last row of zeros.
+    gram = np.pad(products[:, :count] * scales * scales[:, None], (0, 1))
+    matches = np.pad(products[:, count:] * scales[:, None], ((0, 1), (0, 0)))
+    systems = gram[slots[:, :, None], slots[:, None, :]] + penalty * np.eye(slots.shape[1])
+    weights = np.zeros_like(matches)
+    np.add.at(weights, slots, np.linalg.solve(systems, matches[slots]) * shares[:, None, None])
+    return weights[:-1] * scales[:, None]
+
+
+def _moments(program: Program, count: int, rows: Rows, threads: int, clock: Clock) -> Moments:
     chunks = -(-len(rows.table) // max(_CHUNK_VALUES // max(count, rows.table.shape[1]), 2048))
     width = count + rows.targets.shape[1]
     low, high = np.full(count, np.inf), np.full(count, -np.inf)
     weight, sums, products = 0.0, np.zeros(width), np.zeros((width, width))
     for chunk in range(chunks):
-        if hurried := chunk * len(rows.table) > chunks * 50_000 and expired():
+        if hurried := clock.expired() and chunk * len(rows.table) > chunks * _FEWEST_ROWS:
             break  # Chunks take every nth row, so those done so far are a fair sample.
         part = slice(chunk, None, chunks)
         values = np.vstack([program.terms(rows.table[part], threads), rows.targets[part].T])
@@ -102,13 +132,7 @@ def _moments(
         products += values @ values.T
     means = sums / weight
     products = products / weight - np.outer(means, means)
-    return (
-        np.column_stack([low, high]),
-        (shift + means)[:count],
-        products[:count, :count],
-        products[:count, count:],
-        hurried,
-    )
+    return Moments(np.column_stack([low, high]), (shift + means)[:count], products[:count], hurried)
 
 
 def merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Column, ...]) -> Model:

@@ -102,12 +102,3 @@ def check_memory(styles: list[Style], rows: int, columns: int, targets: int, n_f
             f"these settings need about {needed / 1e9:.0f} GB on {rows:,} rows, and the limit is "
             f"{MAX_BYTES / 1e9:.0f} GB; lower population_size, grid_size, n_trees or n_folds, or sample the rows"
         )
-
-
-def check_archive(trees: int) -> None:
-    """Refuse an archive whose final heads, which compare all pairs of its trees, would need more than `MAX_BYTES`."""
-    if (needed := 32 * trees**2) > MAX_BYTES:
-        raise ValueError(
-            f"the elites hold {trees:,} trees, which need about {needed / 1e9:.0f} GB to refit, and the limit is "
-            f"{MAX_BYTES / 1e9:.0f} GB; lower grid_size or n_trees"
-        )

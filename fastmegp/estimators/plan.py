@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..evolution.run import Settings
+from ..evolution.settings import Settings
 
 TABLE_1: dict[str, Any] = {
     "population_size": 1000,

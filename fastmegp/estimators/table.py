@@ -1,7 +1,7 @@
 """From users' arrays and data frames to the encoded table that models read."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from enum import Enum
 from numbers import Real
@@ -11,7 +11,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from ..model.columns import Input
+from ..model.columns import Input, level_codes
 
 MAX_ROWS = 100_000_000
 MAX_INPUTS = 20_000
@@ -84,7 +84,7 @@ def _read_frame(frame: nw.DataFrame, known: Sequence[Input] | None) -> tuple[np.
     for i, (name, dtype) in enumerate(schema.items()):
         series, entry = frame.get_column(name), known[i] if known else None
         if dtype.is_numeric() and (entry is None or entry.levels is None):
-            table[:, i] = series.to_numpy()
+            table[:, i] = series.cast(nw.Float64).to_numpy()
             inputs.append(entry or Input(str(name)))
             continue
         if dtype.is_temporal() or dtype.is_nested():
@@ -116,9 +116,24 @@ def _learn(name: str, counts: Counter, declared: bool) -> Input:
     labels: Counter[str] = Counter()
     for value, count in counts.items():
         labels[label(value)] += count
+    return _category(name, labels.items())
+
+
+def _category(name: str, counts: Iterable[tuple[str, int]]) -> Input:
     # A level seen once teaches nothing, and keeping it would copy row identifiers into the model.
-    common = sorted((-count, text) for text, count in labels.items() if count > 1)[:MAX_LEVELS]
+    common = sorted((-count, text) for text, count in counts if count > 1)[:MAX_LEVELS]
     return Input(name, tuple(text for _, text in common))
+
+
+def recount(table: np.ndarray, inputs: Sequence[Input]) -> tuple[Input, ...]:
+    """Return the inputs as these rows alone would have given them, and recode `table` in place to match."""
+    result = list(inputs)
+    for i, entry in enumerate(inputs):
+        if entry.levels:
+            codes = level_codes(table[:, i], len(entry.levels))
+            result[i] = _category(entry.name, zip(entry.levels, np.bincount(codes).tolist(), strict=False))
+            table[:, i] = np.array([*_codes(result[i], entry.levels).values(), np.nan])[codes]
+    return tuple(result)
 
 
 def _as_number(value: Any) -> float | None:
@@ -141,7 +156,7 @@ def _check_is_category(name: str, counts: Counter) -> None:
         raise ValueError(f"X column {name!r} holds {cause}; convert it to numbers, declare it a category, or drop it")
 
 
-def _codes(entry: Input, values: Counter) -> dict[Any, float]:
+def _codes(entry: Input, values: Collection) -> dict[Any, float]:
     if entry.levels is not None:
         index = {text: float(code) for code, text in enumerate(entry.levels)}
         codes = {value: index.get(label(value), np.nan) for value in values}

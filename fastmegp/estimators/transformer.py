@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from .._threads import thread_count
 from ..model.model import Model
 from ..model.program import Program
 from ..model.selection import forward
 from ..trees.layout import column_node
 from .base import BaseMEGP
 from .classifier import MAX_CLASSES
-from .fitting import Fit, importances
+from .fitting import Fit
 from .parameters import check_number
 
 _CANDIDATES = 1000
@@ -88,7 +89,6 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
         scales = 1 / np.where(deviations > 0, deviations, 1)
         features = Model(model.inputs, found.rows.recipes, trees, bounds, np.zeros((len(trees), 0)), np.zeros(0))
         self.model_ = replace(features.subset(np.array(chosen)), weights=np.diag(scales), intercept=-means * scales)
-        self.feature_importances_ = importances(self.model_, encoded[rows], found.problem.targets[:_ROWS], weights)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
         """Fit, and return the features of the training rows.
@@ -97,9 +97,8 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
         the next step of a pipeline cannot read its target in them.
         """
         found, kept = self._fit(X, y, sample_weight, groups)
-        features = self._outputs(X)
-        if found.rows.columns != found.rows.recipes:
-            features[kept] = found.rows.view(self.model_).predict(found.rows.table)
+        features = np.empty((len(kept), self.n_components_)) if kept.all() else self._outputs(X)
+        features[kept] = found.rows.view(self.model_).predict(found.rows.table, thread_count(self.n_jobs))
         return features
 
     @property

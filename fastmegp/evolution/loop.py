@@ -1,5 +1,7 @@
 """The generation loop: the search's one compiled entry point, and the scoring of validation rows."""
 
+from typing import Any
+
 import numpy as np
 from numba import prange
 
@@ -16,11 +18,31 @@ from .state import HEAD, People, Pool, Scratch, Table
 _SIBLINGS = 16  # offspring dealt to a worker at a time, so that a parent's trees stay in its cache
 
 
+@kernel(inner=True)
+def _begin(
+    control: Any, pool: Pool, heads: Heads, people: People, scratch: Scratch, plane: Map, cells: np.ndarray
+) -> None:
+    """List a half-generation's jobs: new offspring, or else the new elites that kept no head."""
+    control.generation = control.half // 2
+    if control.half % 2 == 0:
+        archive.choose_parents(control, people, scratch.rng[0])
+    else:
+        seats = people.shortlist[: control.listed]
+        control.placed = archive.place(plane.points, seats, control.grid, cells, people.elites)
+        control.jobs = 0
+        for seat in people.elites[: control.placed]:
+            if people.links[seat, HEAD] < 0:
+                people.jobs[control.jobs] = seat
+                control.jobs += 1
+    if control.keep != control.half % 2:
+        archive.reserve(control, pool, heads, people, len(scratch.rng))
+
+
 @kernel(threaded=True)
 def advance(
     workers: int,
-    start: int,
     stop: int,
+    quota: int,
     controls: np.ndarray,
     grammar: Grammar,
     table: Table,
@@ -32,30 +54,29 @@ def advance(
     cells: np.ndarray,
     history: np.ndarray,
 ) -> None:
-    """Run half-generations. An even one breeds, shortlists and maps; an odd one fills the grid."""
+    """Run half-generations up to `stop`. An even one breeds, shortlists and maps; an odd one fills the grid.
+
+    The call returns early when it has bred `quota` offspring, and the next one carries on.
+    """
     control = controls[0]
-    for half in range(start, stop):
-        control.generation = half // 2
-        if half % 2 == 0:
-            archive.choose_parents(control, people, scratch.rng[0])
-        else:
-            seats = people.shortlist[: control.listed]
-            placed = archive.place(plane.points, seats, control.grid, cells, people.elites)
-            control.jobs = 0
-            for i in range(placed):
-                if people.links[people.elites[i], HEAD] < 0:
-                    people.jobs[control.jobs] = people.elites[i]
-                    control.jobs += 1
-        if control.keep != half % 2:
-            archive.reserve(control, pool, heads, people, len(scratch.rng))
-        jobs = control.jobs
-        batch = max(1, min(_SIBLINGS, jobs // (4 * workers)))
+    for half in range(control.half, stop):
+        if quota <= 0:
+            break
+        if control.bred == 0:
+            _begin(control, pool, heads, people, scratch, plane, cells)
+        start, end = control.bred, min(control.jobs, control.bred + quota)
+        batch = max(1, min(_SIBLINGS, (end - start) // (4 * workers)))
         for worker in prange(workers):
-            for first in range(np.int64(worker) * batch, jobs, workers * batch):
-                for job in range(first, min(first + batch, jobs)):
+            for first in range(start + np.int64(worker) * batch, end, workers * batch):
+                for job in range(first, min(first + batch, end)):
                     breed(people.jobs[job], np.int64(worker), controls[0], grammar, table, pool, heads, people, scratch)
+        quota -= end - start
+        control.bred = end
+        if end < control.jobs:
+            break
+        control.half, control.bred = half + 1, 0
         if half % 2:
-            control.elites = placed
+            control.elites = control.placed
             archive.record(control, heads, people, plane.sums, history[half // 2])
             continue
         archive.shortlist(control, people)

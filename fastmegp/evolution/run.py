@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._clock import Clock
 from ..trees.layout import MAX_NODES, column_node, column_of, opcode, split
 from ..trees.machine import STACK_SIZE
 from ..trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, RAMP
@@ -14,57 +15,15 @@ from ..trees.variation import DRAFT_NODES, HABITS, Grammar
 from . import loop
 from .cosine import Map
 from .ridge import Heads
+from .settings import KEEP_BYTES, MAPPED_ROWS, Settings
 from .state import CONTROL, HEAD, HISTORY, People, Pool, Scratch, Table
 
-MAPPED_ROWS = 8192  # Past this many rows, which are in random order, the map reads only the first.
 LINEAR_REACH, CURVED_REACH = 4.0, 0.3
 _CURVED = np.array([name not in ("column", "constant", "affine", "add", "sub", "neg") for name in OPCODES])
-_KEEP_BYTES = 64e6  # Up to this much memory, greedy offspring keep their heads and are bred only once.
+_WORK_PER_CALL = 3e7  # nanoseconds between looks at the clock
+_SURVEY_WORK = 20  # nanoseconds for a tree on a row
 _SAMPLES = 512
 _SKEW = 16  # Rows are this much longer than they need be, so that they fall in different cache sets.
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What a run does. The estimators document the names that they share."""
-
-    population_size: int
-    generations: int
-    n_trees: int
-    max_depth: int
-    init_depth: int
-    crossover_rate: float
-    mutation_rate: float
-    grid_size: int
-    functions: tuple[str, ...]  # repeated in proportion to their odds
-    ridge_alpha: float
-    parsimony: float
-    steps: int = 0  # greedy changes tried per offspring; 0 for the paper's blind variation
-    brood: int = 1  # trees screened for each greedy change
-    temperature: float = 0.0  # a greedy change may cost about this many rows' worth of loss
-    habit_rate: float = 0.0  # see `Grammar`
-    damping: float = 0.0  # see `ridge.standardise`
-    mirrored: bool = True  # whether the cosine map is fitted to reference points
-    describe: Callable[[np.ndarray], np.ndarray] | None = None  # residuals to points; None for the cosine map
-
-    @property
-    def cells(self) -> int:
-        """The most elites that there can be."""
-        return min(self.grid_size**2, self.population_size + 1)  # They come from half of elites and offspring.
-
-    def penalty(self, rows: int) -> float:
-        """The ridge penalty in force. Float32 products cannot resolve one much below 1e-5 of the rows."""
-        return max(self.ridge_alpha, 1e-5 * rows)
-
-    def memory(self, rows: int, columns: int, targets: int) -> float:
-        """An upper estimate of a run's bytes."""
-        k, seats = self.n_trees, self.population_size + self.cells
-        trees = self.cells * (k + max(self.steps, 2))
-        per_row = min(columns, 1024 if self.steps else columns) + trees + 2 * self.cells * (targets + 1)
-        small = 16 * self.cells * k * (k + targets) + 8 * seats * k + 8 * MAX_NODES * trees
-        return (
-            4 * rows * per_row + 4 * seats * min(rows * targets, MAPPED_ROWS) + small + _KEEP_BYTES * bool(self.steps)
-        )
 
 
 @dataclass(frozen=True)
@@ -92,6 +51,8 @@ class Run:
     train, held_out : indices of rows
         The run learns from the first and only predicts the second.
     leaves : indices of columns, repeated in proportion to their odds
+    clock : optional
+        When it expires, the generation in hand ends with the offspring bred so far, and the run is `late`.
     """
 
     def __init__(
@@ -105,8 +66,9 @@ class Run:
         leaves: np.ndarray,
         seed: int,
         workers: int = 1,
+        clock: Clock | None = None,
     ) -> None:
-        self.settings, self.workers, self.generation = settings, workers, -1
+        self.settings, self.workers, self.clock, self.late = settings, workers, clock or Clock(), False
         self._held, self._real = len(held_out), len(train)
         n, k, t = padded(len(train)), settings.n_trees, targets.shape[1]
         self._controls = np.zeros(1, CONTROL)
@@ -140,7 +102,7 @@ class Run:
 
         cells, population = settings.cells, settings.population_size
         changes = settings.steps or max(k, 2)
-        keep = settings.steps > 0 and population * (4 * n * (changes + t + 1) + 8 * k * k) < _KEEP_BYTES
+        keep = settings.steps > 0 and population * (4 * n * (changes + t + 1) + 8 * k * k) < KEEP_BYTES
         control["keep"] = keep
         built = population if keep else cells
         trees, heads, seats = (
@@ -202,6 +164,11 @@ class Run:
         self._history = np.zeros((settings.generations + 1, len(HISTORY)))
 
     @property
+    def generation(self) -> int:
+        """The last finished generation. Generation 0 is the initial population."""
+        return int(self._control["half"]) // 2 - 1
+
+    @property
     def history(self) -> np.ndarray:
         """One row of `state.HISTORY` for each generation so far."""
         return self._history[: self.generation + 1]
@@ -209,23 +176,31 @@ class Run:
     def compile(self) -> float:
         """Compile or load the search's kernel, and return the seconds that it took."""
         started = time.monotonic()
-        self._run(0, 0)
+        self._run(0)
         return time.monotonic() - started
 
-    def advance(self, generation: int) -> None:
-        """Run up to and including `generation`. Generation 0 is the initial population."""
-        half = 2 * self.generation + 2
-        if self.settings.describe is not None:
-            for pause in range(half + 1, 2 * generation + 2, 2):
-                self._run(half, pause)
-                self._describe(self.settings.describe)
-                half = pause
-        self._run(half, 2 * generation + 2)
-        self.generation = generation
+    def advance(self, generation: int, progress: Callable[[int], object] = lambda generations: None) -> None:
+        """Run up to and including `generation`, telling `progress` of the generations as they finish."""
+        control, describe = self._control, self.settings.describe
+        while (before := self.generation) < generation:
+            half, bred = int(control["half"]), int(control["bred"])
+            if (half or bred) and self.clock.expired():
+                self.late, generation = True, half // 2
+                if half % 2 == 0:
+                    if not bred:
+                        return
+                    control["jobs"] = bred
+            self._run(half + 1 if describe or half < 2 else 2 * generation + 2)
+            if describe and half % 2 == 0 and control["half"] > half:
+                self._describe(describe)
+            progress(self.generation - before)
 
-    def _run(self, start: int, stop: int) -> None:
+    def _run(self, stop: int) -> None:
+        """Work towards half-generation `stop`, for about `_WORK_PER_CALL`."""
+        work = self.settings.work(self._real, len(self._mean), founding=self.generation < 0)
+        quota = self.workers * max(1, int(_WORK_PER_CALL / work))
         state = self._controls, self._grammar, self._table, self._pool, self._heads, self._people, self._scratch
-        loop.advance(self.workers, int(start), int(stop), *state, self._map, self._cells, self._history)
+        loop.advance(self.workers, int(stop), int(quota), *state, self._map, self._cells, self._history)
 
     def _describe(self, describe: Callable[[np.ndarray], np.ndarray]) -> None:
         listed, mapped = self._control["listed"], self._control["mapped_rows"]
@@ -249,7 +224,12 @@ class Run:
         leaves = opcode(nodes) == COLUMN
         nodes[leaves] = column_node(self._columns[column_of(nodes[leaves])])
         found, bounds = split(nodes, lengths), np.empty((len(trees), 2))
-        loop.survey(self._controls, self._table, pool, self._scratch, trees, weights, reach(found), bounds, predicted)
+        state, reaches = (self._controls, self._table, pool, self._scratch), reach(found)
+        step = max(1, int(_WORK_PER_CALL / (_SURVEY_WORK * (self._real + self._held))))
+        for first in range(0, len(trees), step):
+            self.clock.check()
+            part = slice(first, first + step)
+            loop.survey(*state, trees[part], weights[part], reaches[part], bounds[part], predicted)
         grid = np.where(self._cells < 0, np.nan, self._people.scores[self._cells, 0])
         return Archive(
             found,

@@ -10,6 +10,9 @@ CONTROL = np.dtype(
     [
         ("seed", np.int64),
         ("generation", np.int64),
+        ("half", np.int64),  # half-generations finished
+        ("bred", np.int64),  # jobs done of the half in hand
+        ("placed", np.int64),  # the elites that there will be after it
         ("population", np.int64),
         ("grid", np.int64),
         ("steps", np.int64),  # greedy changes tried per offspring; 0 for the paper's blind variation

@@ -6,6 +6,8 @@ index of its level. A level not seen in fitting is a gap.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 MAX_SCALED = 1e6  # Scaled columns are clipped to this many of their scales either side of the shift.
 
 
@@ -52,3 +54,8 @@ class Missing:
 
 
 Column = Scaled | Ranked | Lookup | Missing
+
+
+def level_codes(values: np.ndarray, levels: int) -> np.ndarray:
+    """A category's column of the encoded table as integers, with `levels` for a gap."""
+    return np.where(np.isnan(values), levels, values).astype(np.intp)

@@ -19,7 +19,7 @@ import numpy as np
 
 from ..trees.layout import constants
 from ..trees.operators import OPERATORS
-from .columns import Input, Lookup
+from .columns import Input, Lookup, level_codes
 
 Expression = tuple[Any, ...]
 
@@ -124,4 +124,4 @@ def evaluate(expression: Expression, table: np.ndarray, inputs: Sequence[Input])
     by_level = np.full(len(entry.levels or ()) + 1, expression[3])
     for level, value in expression[2]:
         by_level[level] = value
-    return by_level[np.where(gaps, -1, values).astype(np.intp)]
+    return by_level[level_codes(values, len(by_level) - 1)]

@@ -4,12 +4,13 @@ import pickle
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.decomposition import TruncatedSVD
 
-from fastmegp import MEGPRegressor
-from fastmegp.estimators import crossfit, fitting, sampling
+from fastmegp import MEGPRegressor, _clock
+from fastmegp.estimators import fitting, heads, sampling
 from fastmegp.estimators.blend import blend
 from fastmegp.evolution.descriptors import NAMES
 from tests import oracles
@@ -34,18 +35,20 @@ def test_learns_friedman_and_real_data(make):
     assert make(random_state=0).fit(X[:330], y[:330]).score(X[330:], y[330:]) > 0.42
 
 
-def test_merged_model_is_the_average_of_weighted_ridge_heads(monkeypatch):
+@pytest.mark.parametrize("pairs", [1, 900, 10**7])
+def test_merged_model_is_the_average_of_weighted_ridge_heads(pairs, monkeypatch):
+    monkeypatch.setattr(heads, "_MAX_PAIRS", pairs)
     X, y = product(80)
     weights, fits, fit = np.random.default_rng(1).uniform(0.5, 2, 80), [], fitting.fit
     monkeypatch.setattr(fitting, "fit", lambda *args: fits.append(fit(*args)) or fits[0])
     model = MEGPRegressor.from_paper(population_size=60, generations=5, random_state=0).fit(X, y, weights)
-    archive, weights, heads = fits[0].lead.archives[-1][0], weights / weights.mean(), []
+    archive, weights, elites = fits[0].lead.archives[-1][0], weights / weights.mean(), []
     columns = ((X - X.mean(axis=0)) / X.std(axis=0)).T
     for members in archive.members:
         values = [oracles.evaluate(oracles.nest(archive.trees[i]), columns) for i in members if i >= 0]
         trees = [oracles.standardised(x, weights) for x in values]
-        heads.append(np.vstack([np.ones(80), *trees]).T @ oracles.ridge(trees, y[:, None], weights, 1.0))
-    np.testing.assert_allclose(model.predict(X), np.mean(heads, axis=0)[:, 0], atol=1e-4)
+        elites.append(np.vstack([np.ones(80), *trees]).T @ oracles.ridge(trees, y[:, None], weights, 1.0))
+    np.testing.assert_allclose(model.predict(X), np.mean(elites, axis=0)[:, 0], atol=1e-4)
     assert len(model.model_.trees) < (archive.members >= 0).sum()
 
 
@@ -136,6 +139,23 @@ def test_weights_choose_which_rows_count():
     np.testing.assert_array_equal(dropped, MEGPRegressor(**QUICK).fit(X[weights == 1], y[weights == 1]).predict(X))
 
 
+def test_rows_of_no_weight_leave_no_levels_behind():
+    X, y = product(90)
+    kinds = ["gone"] * 20 + ["b"] * 9 + ["once"] * 2 + ["a"] * 30 + ["b"] * 25 + [None] * 4
+    frame, kept = pd.DataFrame(X).add_prefix("x").assign(kind=kinds), np.arange(90) >= 30
+    y += frame.kind == "a"
+    weighted, dropped = MEGPRegressor(**QUICK).fit(frame, y, kept), MEGPRegressor(**QUICK).fit(frame[kept], y[kept])
+    assert weighted.model_.inputs[-1].levels == ("a", "b")
+    np.testing.assert_array_equal(weighted.predict(frame), dropped.predict(frame))
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e149, 0), (1e-200, 0), (1, 1e12)])
+def test_importances_ignore_the_units_of_the_target(scale, shift):
+    X, y = product()
+    shares = MEGPRegressor(**QUICK).fit(X, y * scale + shift).feature_importances_
+    np.testing.assert_allclose(shares, [0.8, 0.2, 0], atol=0.08)
+
+
 @pytest.mark.parametrize("make", [MEGPRegressor, MEGPRegressor.from_paper])
 def test_threads_change_nothing_and_global_random_state_is_untouched(make):
     X, y = product(600)
@@ -150,10 +170,10 @@ def test_threads_change_nothing_and_global_random_state_is_untouched(make):
 @pytest.mark.parametrize("make", [MEGPRegressor, MEGPRegressor.from_paper])
 def test_max_time_stops_with_a_usable_model_and_says_why(make, monkeypatch):
     ticks = iter(range(10**9))  # The clock moves a second each time that it is read.
-    for module in (crossfit, fitting):
+    for module in (_clock, fitting):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
     X, y = product(5000)
-    model = make(max_time=3, generations=10_000, random_state=0, n_jobs=1).fit(X, y)
+    model = make(max_time=8, generations=10_000, random_state=0, n_jobs=1).fit(X, y)
     assert model.stop_reason_ == "max_time" and len(model.history_["generation"]) < 500
     assert model.score(X, y) > 0.9
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from fastmegp._threads import thread_count
 from fastmegp.estimators.plan import TABLE_1
 from fastmegp.evolution import cosine, run
 from fastmegp.evolution.descriptors import Descriptor
-from fastmegp.evolution.run import Run, Settings
+from fastmegp.evolution.run import Run
+from fastmegp.evolution.settings import Settings
 from fastmegp.evolution.state import HISTORY
 from fastmegp.trees.operators import FUNCTIONS
 from fastmegp.trees.simd import padded
@@ -119,7 +121,7 @@ def test_each_cell_holds_its_best_and_the_best_is_never_lost(seed, size):
     people, control = case.run._people, case.run._control
     for generation in range(6):
         before = case.elites().copy()
-        case.run._run(2 * generation, 2 * generation + 1)
+        case.run._run(2 * generation + 1)
         pooled = np.sort(people.scores[np.concatenate([before, people.jobs[: control["jobs"]]]), 0])
         listed = people.shortlist[: control["listed"]]
         losses = people.scores[listed, 0]
@@ -128,7 +130,7 @@ def test_each_cell_holds_its_best_and_the_best_is_never_lost(seed, size):
         assert distinct // 2 <= len(listed) <= (np.isfinite(pooled).sum() + 1) // 2
         errors = case.errors(listed)[:, 0]
         assert np.all(abs(errors[:, None] - errors).max(axis=2) + np.eye(len(listed)) > 1e-6)
-        case.run._run(2 * generation + 1, 2 * generation + 2)
+        case.run._run(2 * generation + 2)
         expected = listed[oracles.grid_elites(case.run._map.points[: len(listed), :2], size)]
         np.testing.assert_array_equal(case.elites(), expected)
     assert np.all(np.diff(case.run._history[:6, 0]) <= 0)
@@ -159,9 +161,35 @@ def test_thread_count_never_changes_a_result(rules, seed):
     np.testing.assert_array_equal(one.archive().held_out, two.archive().held_out)
 
 
+@pytest.mark.parametrize("rules", [BLIND, GREEDY, replace(BLIND, describe=Descriptor("pca", None, 0))])
+def test_pausing_after_every_offspring_changes_nothing(rules, monkeypatch):
+    whole, paused, finished = Case(rules, 1).run, Case(rules, 1).run, []
+    whole.advance(8)
+    expected = whole.archive()
+    monkeypatch.setattr(run, "_WORK_PER_CALL", 1)
+    paused.advance(8, finished.append)
+    assert sum(finished) == 9 and len(finished) >= 9 * rules.population_size
+    np.testing.assert_array_equal(whole.history, paused.history)
+    np.testing.assert_array_equal(expected.held_out, paused.archive().held_out)
+    np.testing.assert_array_equal(expected.bounds, paused.archive().bounds)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from([BLIND, GREEDY]), st.integers(0, 50))
+def test_a_generation_cut_short_leaves_sound_elites(rules, looks):
+    case, calls = Case(rules, 2), []
+    case.run.clock.expired = lambda: len(calls) > looks
+    with patch.object(run, "_WORK_PER_CALL", 1):
+        case.run.advance(8, calls.append)
+    assert case.run.late and len(calls) <= looks + 2 + rules.cells and sum(calls) == len(case.run.history) > 0
+    archive = case.run.archive()
+    for errors, members in zip(case.errors(case.elites()), archive.members, strict=True):
+        np.testing.assert_allclose(errors, case.expected_errors(archive, members), atol=2e-3, rtol=2e-3)
+
+
 def test_breeding_elites_again_equals_keeping_their_heads(monkeypatch):
     kept = Case(GREEDY, 1).run
-    monkeypatch.setattr(run, "_KEEP_BYTES", 0)
+    monkeypatch.setattr(run, "KEEP_BYTES", 0)
     again = Case(GREEDY, 1).run
     kept.advance(8)
     again.advance(8)

@@ -42,7 +42,6 @@ def pass_each_limit(folder):
         (30_000, {"population_size": 100_000, "grid_size": 100}),
         (30_000, {"n_trees": 1000, "n_folds": 100}),
         (100, {"population_size": 100_000, "descriptor": "kpca-rbf"}),
-        (100, {"population_size": 3000, "grid_size": 100, "n_trees": 40, "generations": 0, "n_jobs": 1}),
     ]:
         with pytest.raises(ValueError, match="GB"):
             MEGPRegressor.from_paper(**settings).fit(X[:rows], y[:rows])
@@ -60,6 +59,9 @@ def pass_each_limit(folder):
     with pytest.raises(ValueError, match="1,?000"):
         Optimizer([(0, 1)]).ask(10**9)
 
+    # The final heads take a large archive in parts.
+    wide = {"population_size": 3000, "grid_size": 100, "n_trees": 40, "generations": 0, "n_jobs": 1}
+    assert len(MEGPRegressor.from_paper(random_state=0, **wide).fit(X[:100], y[:100]).model_.trees) > 9000
     # Too many levels are no error: the rarest count as gaps.
     frame = pd.DataFrame({"x": X[:, 0], "code": (np.arange(len(X)) // 2).astype(str)})
     print(len(MEGPRegressor(generations=0, n_trees=4, n_jobs=1).fit(frame, y).model_.inputs[1].levels))

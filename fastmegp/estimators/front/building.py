@@ -11,13 +11,14 @@ There are three ways to choose, and the held-out rows decide among them:
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from ..._clock import Clock
 from ...model.algebra import Algebra, Term, from_tree, product, written
 from ...model.expression import Expression, number, walk
 from ...model.formula import Entry
-from ..crossfit import Clock
 from ..fitting import Fit
 from ..parameters import Options
 from . import laws
@@ -82,7 +83,7 @@ def _best_way(ground: Ground, folds: list[int], clock: Clock) -> tuple[_Way, boo
         with np.errstate(all="ignore"):
             return laws.seek(Fold(ground, job[0]), job[1], may_search)
 
-    spread = clock.spread(ground.options.threads if ground.rows > _THREADED_ROWS else 1)
+    spread = partial(clock.spread, threads=ground.options.threads if ground.rows > _THREADED_ROWS else 1)
     measured, *others = (_way(ground, folds, part) for part in zip(*spread(survey, folds), strict=True))
     lawful = np.fmin(measured.errors.min(), 1 - ground.found.r2) < _LAWFUL
     if lawful and ground.table.shape[1] <= _LAW_INPUTS and may_search():

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...evolution.run import Archive, Run, Settings
+from ...evolution.run import Archive, Run
+from ...evolution.settings import Settings
 from ...model.columns import Column, Lookup, Missing, Ranked
 from ...trees.layout import MAX_DEPTH, column_node, column_of, opcode
 from ...trees.machine import STACK_SIZE

@@ -1,0 +1,57 @@
+"""What a run of the search does, and what that costs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..trees.layout import MAX_NODES
+
+MAPPED_ROWS = 8192  # Past this many rows, which are in random order, the map reads only the first.
+KEEP_BYTES = 64e6  # Up to this much memory, greedy offspring keep their heads and are bred only once.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a run does. The estimators document the names that they share."""
+
+    population_size: int
+    generations: int
+    n_trees: int
+    max_depth: int
+    init_depth: int
+    crossover_rate: float
+    mutation_rate: float
+    grid_size: int
+    functions: tuple[str, ...]  # repeated in proportion to their odds
+    ridge_alpha: float
+    parsimony: float
+    steps: int = 0  # greedy changes tried per offspring; 0 for the paper's blind variation
+    brood: int = 1  # trees screened for each greedy change
+    temperature: float = 0.0  # a greedy change may cost about this many rows' worth of loss
+    habit_rate: float = 0.0  # see `Grammar`
+    damping: float = 0.0  # see `ridge.standardise`
+    mirrored: bool = True  # whether the cosine map is fitted to reference points
+    describe: Callable[[np.ndarray], np.ndarray] | None = None  # residuals to points; None for the cosine map
+
+    @property
+    def cells(self) -> int:
+        """The most elites that there can be."""
+        return min(self.grid_size**2, self.population_size + 1)  # They come from half of elites and offspring.
+
+    def penalty(self, rows: int) -> float:
+        """The ridge penalty in force. Float32 products cannot resolve one much below 1e-5 of the rows."""
+        return max(self.ridge_alpha, 1e-5 * rows)
+
+    def memory(self, rows: int, columns: int, targets: int) -> float:
+        """An upper estimate of a run's bytes."""
+        k, seats = self.n_trees, self.population_size + self.cells
+        trees = self.cells * (k + max(self.steps, 2))
+        per_row = min(columns, 1024 if self.steps else columns) + trees + 2 * self.cells * (targets + 1)
+        small = 16 * self.cells * k * (k + targets) + 8 * seats * k + 8 * MAX_NODES * trees
+        return 4 * rows * per_row + 4 * seats * min(rows * targets, MAPPED_ROWS) + small + KEEP_BYTES * bool(self.steps)
+
+    def work(self, rows: int, targets: int, founding: bool) -> float:
+        """About how many nanoseconds an offspring takes. One of generation 0 is `founding`."""
+        changes = self.steps or (self.n_trees if founding else 1)
+        return changes * (rows * self.brood * (0.8 + self.n_trees / 20 + targets / 5) + self.n_trees**2)
