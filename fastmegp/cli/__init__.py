@@ -1,5 +1,7 @@
 """The `fastmegp` command. Each subcommand's module is imported only when it runs, so `--help` is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -27,6 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would redirect in its legacy code page.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if argv is None:  # The process is ours, and would spend a quarter of a short command on collecting garbage.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     args = parse(sys.argv[1:] if argv is None else argv)
     try:
         import_module(f".{args.command}", __name__).run(args)

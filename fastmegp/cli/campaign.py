@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..optimize import Categorical, Integer, Optimizer, Real, SpaceExhausted, Trial
+from . import logbook
 from .names import find
-from .output import aligned, check_outputs, compile_notice, counted, listing, printable
+from .output import check_outputs, compile_notice, listing
 
 LOCK_SECONDS = 600
 _RANGE = "NAME=LOW:HIGH, with :STEP or :log after it if need be"
@@ -67,7 +68,7 @@ def _new(args: Namespace) -> None:
         if args.file.exists():
             raise ValueError(f"{args.file} already exists, and a new campaign never replaces a file")
         optimizer.save(args.file)
-    print(f"Started {args.file}.\n{_settings(optimizer)}")
+    print(f"Started {args.file}.\n{logbook.settings(optimizer)}")
 
 
 def _pair(spec: str) -> tuple[str, str]:
@@ -108,14 +109,9 @@ def _reading(text: str) -> float | None:
     return _number(text, "; for a trial that gave no reading, write failed")
 
 
-def _named(optimizer: Optimizer, values: Any) -> dict[str, Any]:
-    """Return a point or the space by name. A campaign made in Python may have no names of its own."""
-    return dict(values) if isinstance(optimizer.space, dict) else {f"x{i}": value for i, value in enumerate(values)}
-
-
 def _point(optimizer: Optimizer, specs: list[str], trial: Trial | None = None) -> Any:
     """Return the point that NAME=VALUE pairs describe. A trial supplies the settings that they leave out."""
-    space, given = _named(optimizer, optimizer.space), {}
+    space, given = logbook.named(optimizer, optimizer.space), {}
     for typed, text in map(_pair, specs):
         if (name := find(typed, list(space))) is None:
             raise ValueError(f"there is no setting {typed!r}; the settings are {listing(list(space))}")
@@ -128,7 +124,7 @@ def _point(optimizer: Optimizer, specs: list[str], trial: Trial | None = None) -
             given[name] = choices[label]
         else:
             given[name] = _number(text)
-    values = (_named(optimizer, trial.x) if trial else {}) | given
+    values = (logbook.named(optimizer, trial.x) if trial else {}) | given
     if lacking := [name for name in space if name not in values]:
         raise ValueError(f"--at lacks {listing(lacking)}; give every setting, or name a pending trial with --trial")
     return values if isinstance(optimizer.space, dict) else [values[name] for name in space]
@@ -148,14 +144,14 @@ def _ask(optimizer: Optimizer, args: Namespace) -> str:
         raise ValueError(str(error)) from None
     asked = optimizer.pending[-args.count :]
     if args.json:
-        return json.dumps([_record(optimizer, trial) for trial in asked])
-    return "\n".join(_line(optimizer, trial) for trial in asked)
+        return json.dumps([logbook.record(optimizer, trial) for trial in asked])
+    return "\n".join(logbook.line(optimizer, trial) for trial in asked)
 
 
 def _tell(optimizer: Optimizer, args: Namespace) -> str:
     reading, pending = _reading(args.value), optimizer.pending
     if args.trial is None and args.at:
-        return f"Recorded {_line(optimizer, optimizer.tell(_point(optimizer, args.at), reading))}"
+        return f"Recorded {logbook.line(optimizer, optimizer.tell(_point(optimizer, args.at), reading))}"
     if args.trial is None and not pending:
         raise ValueError("no trial is pending; ask for one, or give the settings with --at NAME=VALUE")
     if args.trial is None and len(pending) > 1:
@@ -163,10 +159,12 @@ def _tell(optimizer: Optimizer, args: Namespace) -> str:
     trial = pending[0] if args.trial is None else _trial(optimizer, args.trial)
     if trial.status != "pending":
         raise ValueError(
-            f"trial {trial.id} is already recorded ({_outcome(trial)}); correct it with campaign amend, "
+            f"trial {trial.id} is already recorded ({logbook.outcome(trial)}); correct it with campaign amend, "
             "or record a repeat with --at and no --trial"
         )
-    return f"Recorded {_line(optimizer, optimizer.amend(trial.id, reading, x=_point(optimizer, args.at, trial)))}"
+    return (
+        f"Recorded {logbook.line(optimizer, optimizer.amend(trial.id, reading, x=_point(optimizer, args.at, trial)))}"
+    )
 
 
 def _amend(optimizer: Optimizer, args: Namespace) -> str:
@@ -174,51 +172,10 @@ def _amend(optimizer: Optimizer, args: Namespace) -> str:
     if args.remove == (args.value is not None or bool(args.at)):
         raise ValueError("amend takes --value, --at or both, or else --remove alone")
     if args.remove:
-        return f"Removed {_line(optimizer, optimizer.remove(before.id))}"
+        return f"Removed {logbook.line(optimizer, optimizer.remove(before.id))}"
     reading = [] if args.value is None else [_reading(args.value)]
     after = optimizer.amend(before.id, *reading, x=_point(optimizer, args.at, before))
-    return f"Was {_line(optimizer, before)}\nNow {_line(optimizer, after)}"
-
-
-def _text(value: Any) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
-
-
-def _outcome(trial: Trial) -> str:
-    return _text(trial.value) if trial.status == "done" else trial.status
-
-
-def _where(optimizer: Optimizer, x: Any) -> list[str]:
-    """Return each setting as text. A stepless one is cut to a millionth of its range, or on a log scale of itself."""
-    texts = []
-    for axis, value in zip(*(_named(optimizer, part).values() for part in (optimizer.space, x)), strict=True):
-        if isinstance(axis, Real) and axis.step is None:
-            scale = min(axis.high - axis.low, value if axis.log else math.inf)
-            value = round(float(value), 5 - math.floor(math.log10(scale)))
-        texts.append(_text(value))
-    return texts
-
-
-def _line(optimizer: Optimizer, trial: Trial, outcome: str = "") -> str:
-    pairs = zip(_named(optimizer, trial.x), _where(optimizer, trial.x), strict=True)
-    settings = "  ".join(f"{name}={text}" for name, text in pairs)
-    return printable(f"trial {trial.id}: {settings}  ->  {outcome or _outcome(trial)}")
-
-
-def _record(optimizer: Optimizer, trial: Trial) -> dict[str, Any]:
-    value = trial.value if trial.status == "done" else None
-    return {"id": trial.id, "x": _named(optimizer, trial.x), "status": trial.status, "value": value}
-
-
-def _settings(optimizer: Optimizer) -> str:
-    rows = []
-    for name, axis in _named(optimizer, optimizer.space).items():
-        if isinstance(axis, Categorical):
-            rows.append([name, listing([str(choice) for choice in axis.choices], 20)])
-        else:
-            step = f" by {_text(axis.step)}" if axis.step else ""
-            rows.append([name, f"{_text(axis.low)} to {_text(axis.high)}{step}{', log scale' * axis.log}"])
-    return f"Seeking the {'highest' if optimizer.maximize else 'lowest'} reading over:\n{aligned(rows)}"
+    return f"Was {logbook.line(optimizer, before)}\nNow {logbook.line(optimizer, after)}"
 
 
 def _status(optimizer: Optimizer, args: Namespace) -> None:
@@ -227,27 +184,4 @@ def _status(optimizer: Optimizer, args: Namespace) -> None:
 
         check_outputs([args.plot], [args.file], args.force)
         save_progress(optimizer, args.plot)
-    trials, best, advice = optimizer.trials, optimizer.best, optimizer.recommend()
-    bounded = advice is not None and all(map(math.isfinite, advice.interval))
-    if args.json:
-        document = {
-            "trials": [_record(optimizer, trial) for trial in trials],
-            "best": best and _record(optimizer, best),
-            "recommended": advice
-            and {
-                "id": advice.id,
-                "x": _named(optimizer, advice.x),
-                "estimate": advice.value,
-                "interval": advice.interval if bounded else None,
-            },
-        }
-        print(json.dumps(document))
-        return
-    print(f"{_settings(optimizer)}\n\n{counted(len(trials), 'trial')}, {len(optimizer.pending)} pending")
-    if trials:
-        rows = [[str(trial.id), *_where(optimizer, trial.x), _outcome(trial)] for trial in trials]
-        print(aligned([["trial", *_named(optimizer, optimizer.space), "reading"], *rows]))
-    if best and advice:
-        interval = " (90% interval {:.6g} to {:.6g})".format(*advice.interval) if bounded else ""
-        print(f"\nBest reading  {_line(optimizer, best)}")
-        print(f"Recommended   {_line(optimizer, _trial(optimizer, advice.id), f'about {advice.value:.6g}{interval}')}")
+    print(logbook.status(optimizer, args.json))

@@ -4,6 +4,8 @@ import re
 from datetime import datetime, time
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .names import NARROW, tidy
 
 GAPS = frozenset(
@@ -25,7 +27,8 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _NOT_DIGIT = re.compile("[^0-9]")
-_PLAIN = re.compile(r"[-+]?(?:[0-9]+|(?:0|[0-9]{4,})\.[0-9]+|[0-9]*\.(?:[0-9]{1,2}|[0-9]{4,}))")
+PLAIN = re.compile(r"[-+]?[0-9]{1,400}(?:\.[0-9]{1,400})?(?:[eE][-+]?[0-9]{1,4})?")  # as programs write numbers
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -56,8 +59,6 @@ def quantity(cell: Any) -> Quantity | None:
     """Read a cell such as 1234.5, 1.234,5, 1 234, −3e-2, (7.50), $12, 45% or 3 kg. Per cent gives a fraction."""
     if not isinstance(cell, str):
         return Quantity(float(cell), float(cell), None) if type(cell) in (int, float) else None
-    if _PLAIN.fullmatch(cell):  # the short way, for nearly every number
-        return Quantity(value := float(cell), None if "." in cell else value, "")
     written = tidy(cell).translate(NARROW).replace("−", "-").replace("–", "-")
     if written.startswith("(") and written.endswith(")"):
         written = "-" + written[1:-1]
@@ -68,6 +69,19 @@ def quantity(cell: Any) -> Quantity | None:
         return None
     point, comma = (_value(found, mark) for mark in ".,")
     return None if point is None and comma is None else Quantity(point, comma, found["before"] + found["after"])
+
+
+def plain_quantities(cells: np.ndarray) -> np.ndarray:
+    """Return `quantity`'s two values for the `PLAIN` cells: (2, cells), with NaN for None and for other cells."""
+    values = np.full((2, len(cells)), np.nan)
+    found = np.flatnonzero([type(cell) is str and PLAIN.fullmatch(cell) is not None for cell in cells])
+    values[:, found] = cells[found].astype(float)
+    pointed = found[np.flatnonzero(["." in cell for cell in cells[found]])]
+    values[1, pointed] = [
+        float(cell.replace(".", "")) if cell[-4:-3] == "." and _THOUSANDS.fullmatch(cell) else np.nan
+        for cell in cells[pointed]
+    ]
+    return values
 
 
 def _value(found: re.Match[str], mark: str) -> float | None:

@@ -59,24 +59,26 @@ class Column:
         self.words: dict[int, str] = {}
         self.gaps: set[int] = set()
         self.units: dict[str, int] = {}  # each that is written beside a number ("" for none), with one such cell
-        self._bare_rows = 0
         gaps = cells.GAPS | table.missing
-        sentinels = {q.point for q in map(cells.quantity, table.missing) if q and q.point == q.comma}
-        readings: list[tuple[float | None, float | None]] = [(None, None)] * len(self.cells)
-        for i, (cell, count) in enumerate(zip(self.cells, self.counts.tolist(), strict=True)):
-            found = cells.quantity(cell)
-            text = cells.text(cell) if table.missing or not found else None  # Plain numbers need no tidying.
-            if text is not None and text.lower() in gaps or found and not sentinels.isdisjoint(found[:2]):
+        numeric = list(filter(None, map(cells.quantity, table.missing)))
+        sentinels = {q.point for q in numeric if q.point == q.comma}
+        # Each cell's value under either decimal mark; NaN where it has none.
+        self.point, self.comma = values = cells.plain_quantities(distinct)
+        values[:, np.isin(values, np.array([q[:2] for q in numeric], float)).any(axis=0)] = np.nan  # perhaps gaps
+        plain = ~np.isnan(self.point)
+        self._bare_rows = self._rows(plain)
+        self.units |= {"": int(plain.argmax())} if plain.any() else {}
+        for i in np.flatnonzero(~plain).tolist():
+            found, text = cells.quantity(self.cells[i]), cells.text(self.cells[i])
+            if text.lower() in gaps or found and not sentinels.isdisjoint(found[:2]):
                 self.gaps.add(i)
             elif found:
-                readings[i] = found[:2]
-                self._bare_rows += 0 if found.unit else count
+                values[:, i] = found[:2]
+                self._bare_rows += 0 if found.unit else self.counts[i]
                 if found.unit is not None:
-                    self.units.setdefault(found.unit, i)
+                    self.units[found.unit] = min(i, self.units.get(found.unit, i))
             elif text and text.lower() not in cells.NUMERIC_GAPS:
                 self.words[i] = text
-        # Each cell's value under either decimal mark; NaN where it has none.
-        self.point, self.comma = np.array(readings, float).T
         self._numbers = np.flatnonzero(~(np.isnan(self.point) & np.isnan(self.comma)))
 
     def _rows(self, distinct: np.ndarray | list[int]) -> int:

@@ -57,6 +57,8 @@ def _rows(header: list[str], body: np.ndarray, added: dict[str, np.ndarray]) -> 
 def _csv(cell: Any, comma: bool) -> str:
     if isinstance(cell, float):
         return repr(cell).replace(".", "," if comma else ".")
+    if type(cell) is str and cells.PLAIN.fullmatch(cell):
+        return cell
     text = cell.replace("\r\n", "\n").replace("\r", "\n") if isinstance(cell, str) else cells.text(cell)
     # An apostrophe keeps a spreadsheet from running text as a formula. Numbers and dashes are safe as they are.
     if text.lstrip().startswith(("=", "+", "-", "@")) and text.strip("-+ ") and cells.quantity(text) is None:

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fastmegp.cli import arguments, cells, dataset, names, sheet
+from fastmegp.cli import arguments, cells, dataset, names
 
 T = [20.5, -3.25, 61.0, 47.125, 33.0, 78.5]
 P = [1200.0, 980.0, 15300.0, 2750.0, 999.0, 4100.0]
@@ -70,6 +70,19 @@ SAME = {
     "units": f"{HEADER}\n°C,kPa,,%\n{BODY}",
     "trailing delimiters": CLEAN.replace("\n", ",,\n"),
     "total": CLEAN + "Total,25329,,21.125\n",
+    "subtotals": table(
+        [
+            *ROWS[:4],
+            ["", 17480, "A Total", 7.5],
+            *ROWS[4:],
+            ["", 7849, "B Total", 13.63],
+            ["Grand Total", 25329, "", 21.13],
+        ]
+    ),
+    "subtotals on top": table(
+        [ROWS[0], [78.25, 17480, "Subtotal", 7.5], *ROWS[1:4], [158.6, 7849, "Subtotal", 13.6], *ROWS[4:]]
+    ),
+    "subtotals with decimal commas": GERMAN.replace("47,125", ";17.480;Zwischensumme;7,5\n47,125"),
     "average and footnote": CLEAN + "Mean,4221.5,,3.52\n\nSource: lab book,,,\n",
     "header again": CLEAN.replace("61.0", f"{HEADER}\n# second day\n61.0"),
     "index": table([["", *ROWS[0]], *([i, *row] for i, row in enumerate(ROWS[1:]))]),
@@ -141,7 +154,7 @@ def test_refusals(content, cause):
 
 
 def test_size_limit_counts_unpacked_bytes(monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_BYTES", 1000)
+    monkeypatch.setattr("fastmegp.cli.rows.MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="limit"):
         read(gzip.compress((CLEAN + BODY * 50).encode()), name="data.csv.gz")
 
@@ -185,6 +198,19 @@ def test_numbers_as_written(cell, expected):
 def test_every_float_survives_either_decimal_mark(value):
     assert cells.quantity(repr(value)).point == value
     assert cells.quantity(repr(value).replace(".", ",")).comma == value
+
+
+@given(st.lists(st.from_regex(r"[-+]?[0-9]{0,5}[.,]?[0-9]{0,5}(e-?[0-9]{1,3})?", fullmatch=True) | st.integers()))
+@example(["1.250", "-12.500", "0.250", "01.250", "1234.250", "1.250e3", "1.2e3", "007"])
+def test_plain_cells_read_together_as_they_do_alone(written):
+    for cell, values in zip(written, cells.plain_quantities(np.array(written, object)).T, strict=True):
+        plain = isinstance(cell, str) and cells.PLAIN.fullmatch(cell)
+        np.testing.assert_array_equal(values, np.array(cells.quantity(cell)[:2] if plain else [None] * 2, float))
+
+
+def test_a_label_that_adds_nothing_up_is_data():
+    labels = ["Shell", "Esso", "Total", "Shell", "total loss", "Esso", "Total", "Shell"]
+    assert column(labels).X["x"].tolist() == labels
 
 
 def test_gaps():

@@ -1,0 +1,83 @@
+"""A campaign's settings, trials and status, as text and as JSON."""
+
+import json
+import math
+from typing import Any
+
+from ..optimize import Categorical, Optimizer, Real, Trial
+from .output import aligned, counted, listing, printable
+
+
+def named(optimizer: Optimizer, values: Any) -> dict[str, Any]:
+    """Return a point or the space by name. A campaign made in Python may have no names of its own."""
+    return dict(values) if isinstance(optimizer.space, dict) else {f"x{i}": value for i, value in enumerate(values)}
+
+
+def _text(value: Any) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def outcome(trial: Trial) -> str:
+    return _text(trial.value) if trial.status == "done" else trial.status
+
+
+def _where(optimizer: Optimizer, x: Any) -> list[str]:
+    """Return each setting as text. A stepless one is cut to a millionth of its range, or on a log scale of itself."""
+    texts = []
+    for axis, value in zip(*(named(optimizer, part).values() for part in (optimizer.space, x)), strict=True):
+        if isinstance(axis, Real) and axis.step is None:
+            scale = min(axis.high - axis.low, value if axis.log else math.inf)
+            value = round(float(value), 5 - math.floor(math.log10(scale)))
+        texts.append(_text(value))
+    return texts
+
+
+def line(optimizer: Optimizer, trial: Trial, result: str = "") -> str:
+    pairs = zip(named(optimizer, trial.x), _where(optimizer, trial.x), strict=True)
+    where = "  ".join(f"{name}={text}" for name, text in pairs)
+    return printable(f"trial {trial.id}: {where}  ->  {result or outcome(trial)}")
+
+
+def record(optimizer: Optimizer, trial: Trial) -> dict[str, Any]:
+    value = trial.value if trial.status == "done" else None
+    return {"id": trial.id, "x": named(optimizer, trial.x), "status": trial.status, "value": value}
+
+
+def settings(optimizer: Optimizer) -> str:
+    rows = []
+    for name, axis in named(optimizer, optimizer.space).items():
+        if isinstance(axis, Categorical):
+            rows.append([name, listing([str(choice) for choice in axis.choices], 20)])
+        else:
+            step = f" by {_text(axis.step)}" if axis.step else ""
+            rows.append([name, f"{_text(axis.low)} to {_text(axis.high)}{step}{', log scale' * axis.log}"])
+    return f"Seeking the {'highest' if optimizer.maximize else 'lowest'} reading over:\n{aligned(rows)}"
+
+
+def status(optimizer: Optimizer, as_json: bool) -> str:
+    """List the trials, the best reading and the recommendation."""
+    trials, best, advice = optimizer.trials, optimizer.best, optimizer.recommend()
+    bounded = advice is not None and all(map(math.isfinite, advice.interval))
+    if as_json:
+        document = {
+            "trials": [record(optimizer, trial) for trial in trials],
+            "best": best and record(optimizer, best),
+            "recommended": advice
+            and {
+                "id": advice.id,
+                "x": named(optimizer, advice.x),
+                "estimate": advice.value,
+                "interval": advice.interval if bounded else None,
+            },
+        }
+        return json.dumps(document)
+    lines = [f"{settings(optimizer)}\n\n{counted(len(trials), 'trial')}, {len(optimizer.pending)} pending"]
+    if trials:
+        rows = [[str(trial.id), *_where(optimizer, trial.x), outcome(trial)] for trial in trials]
+        lines.append(aligned([["trial", *named(optimizer, optimizer.space), "reading"], *rows]))
+    if best and advice:
+        interval = " (90% interval {:.6g} to {:.6g})".format(*advice.interval) if bounded else ""
+        chosen = next(trial for trial in trials if trial.id == advice.id)
+        lines.append(f"\nBest reading  {line(optimizer, best)}")
+        lines.append(f"Recommended   {line(optimizer, chosen, f'about {advice.value:.6g}{interval}')}")
+    return "\n".join(lines)
