@@ -13,7 +13,7 @@ from . import _threads
 
 @dataclass
 class Clock:
-    """Shared by a fit's threads, each of which looks at it about every tenth of a second."""
+    """Shared by a fit's threads, each of which looks at it many times a second."""
 
     deadline: float = math.inf
     _cancelled: threading.Event = field(default_factory=threading.Event)

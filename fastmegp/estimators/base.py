@@ -238,11 +238,15 @@ def _vector(name: str, values: Any, rows: int) -> np.ndarray:
         raise ValueError(f"{name} must be one column of values: {error}") from None
     if len(vector) != rows:
         raise ValueError(f"{name} has {len(vector)} values, which is inconsistent with the {rows} rows of X")
-    # pandas' NA has no truth value, so the comparison is read as text.
-    gaps = [x is None or str(x == x) != "True" for x in vector] if vector.dtype == object else vector != vector
+    gaps = np.fromiter(map(_is_gap, vector), bool) if vector.dtype == object else vector != vector
     for row in np.flatnonzero(gaps | np.ravel(np.ma.getmask(values)))[:1]:
         raise ValueError(f"{name} has a gap (NaN) in row {row} (counting from 0); drop that row or fill it")
     return vector
+
+
+def _is_gap(value: Any) -> bool:
+    # pandas' NA has no truth value, so the comparison is read as text.
+    return type(value) is not str and (value is None or str(value == value) != "True")
 
 
 def _weights(values: Any, rows: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Running every style on every fold, in step, until the held-out rows say to stop."""
 
+from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -53,19 +54,13 @@ def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock
     clock.deadline += tracks[0].runs[0].compile()
     total = sum((track.style.settings.generations + 1) * problem.n_folds for track in tracks)
     with Bar(total=total, desc="evolving", unit="gen", disable=not verbose) as bar:
-
-        def advance(job: tuple[Run, int]) -> Archive:
-            run, goal = job
-            run.advance(goal, bar.update)
-            return run.archive()
-
         for share in _CHECKPOINTS[-1 if single else 0 :]:
             goals = [(track, int(share * track.style.settings.generations)) for track in tracks if track.runs]
             goals = [(track, goal) for track, goal in goals if goal > track.runs[0].generation]
             jobs = [(run, goal) for track, goal in goals for run in track.runs]
-            archives = iter(clock.spread(advance, jobs, threads))
+            archives = _advance(jobs, threads, clock, bar)
             for track, _ in goals:
-                _note(track, [next(archives) for _ in track.runs], problem)
+                _note(track, [archives[run] for run in track.runs], problem)
             late = any(run.late for run, _ in jobs)
             for track in tracks:
                 if track.runs and (late or share < 1 and _is_spent(track, tracks, len(problem.targets))):
@@ -75,6 +70,30 @@ def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock
                 _finish(track, "generations")
         bar.update(total - bar.n)
     return tracks
+
+
+def _advance(jobs: list[tuple[Run, int]], threads: int, clock: Clock, bar: Bar) -> dict[Run, Archive]:
+    """Bring each run to its generation, and return their archives.
+
+    The runs take short turns. So five folds keep two or four cores busy to the end, and a deadline finds them level.
+    """
+    waiting, archives = deque(reversed(jobs)), {}  # The last styles take longest.
+
+    def take_turns(_: int) -> None:
+        while True:
+            try:
+                run, goal = waiting.popleft()
+            except IndexError:
+                return
+            before, unfinished = run.generation, run.step(goal)
+            bar.update(run.generation - before)
+            if unfinished:
+                waiting.append((run, goal))
+            else:
+                archives[run] = run.archive()
+
+    clock.spread(take_turns, range(len(jobs)), threads)
+    return archives
 
 
 def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers: int, clock: Clock) -> list[Run]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from enum import Enum
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -99,7 +100,7 @@ def _read_frame(frame: nw.DataFrame, known: Sequence[Input] | None) -> tuple[np.
         entry = entry or _learn(str(name), counts, declared=dtype in (nw.Categorical, nw.Enum))
         codes = _codes(entry, counts)
         table[:, i] = np.nan
-        table[present, i] = [codes.get(value, np.nan) for value in values]
+        table[present, i] = np.fromiter(map(codes.get, values, repeat(np.nan)), np.float64)
         inputs.append(entry)
     return table, inputs
 

@@ -20,7 +20,7 @@ from .state import CONTROL, HEAD, HISTORY, People, Pool, Scratch, Table
 
 LINEAR_REACH, CURVED_REACH = 4.0, 0.3
 _CURVED = np.array([name not in ("column", "constant", "affine", "add", "sub", "neg") for name in OPCODES])
-_WORK_PER_CALL = 3e7  # nanoseconds between looks at the clock
+_WORK_PER_CALL = 1e8  # nanoseconds between looks at the clock
 _SURVEY_WORK = 20  # nanoseconds for a tree on a row
 _SAMPLES = 512
 _SKEW = 16  # Rows are this much longer than they need be, so that they fall in different cache sets.
@@ -179,21 +179,27 @@ class Run:
         self._run(0)
         return time.monotonic() - started
 
-    def advance(self, generation: int, progress: Callable[[int], object] = lambda generations: None) -> None:
-        """Run up to and including `generation`, telling `progress` of the generations as they finish."""
+    def advance(self, generation: int) -> None:
+        """Run up to and including `generation`."""
+        while self.step(generation):
+            pass
+
+    def step(self, generation: int) -> bool:
+        """Work for a moment towards `generation`, and return whether there is more to do."""
+        if self.generation >= generation:
+            return False
         control, describe = self._control, self.settings.describe
-        while (before := self.generation) < generation:
-            half, bred = int(control["half"]), int(control["bred"])
-            if (half or bred) and self.clock.expired():
-                self.late, generation = True, half // 2
-                if half % 2 == 0:
-                    if not bred:
-                        return
-                    control["jobs"] = bred
-            self._run(half + 1 if describe or half < 2 else 2 * generation + 2)
-            if describe and half % 2 == 0 and control["half"] > half:
-                self._describe(describe)
-            progress(self.generation - before)
+        half, bred = int(control["half"]), int(control["bred"])
+        if (half or bred) and self.clock.expired():
+            self.late, generation = True, half // 2
+            if half % 2 == 0:
+                if not bred:
+                    return False
+                control["jobs"] = bred
+        self._run(half + 1 if describe or half < 2 else 2 * generation + 2)
+        if describe and half % 2 == 0 and control["half"] > half:
+            self._describe(describe)
+        return self.generation < generation
 
     def _run(self, stop: int) -> None:
         """Work towards half-generation `stop`, for about `_WORK_PER_CALL`."""

@@ -52,6 +52,7 @@ class Settings:
         return 4 * rows * per_row + 4 * seats * min(rows * targets, MAPPED_ROWS) + small + KEEP_BYTES * bool(self.steps)
 
     def work(self, rows: int, targets: int, founding: bool) -> float:
-        """About how many nanoseconds an offspring takes. One of generation 0 is `founding`."""
+        """About the most nanoseconds that an offspring takes. One of generation 0 is `founding`."""
         changes = self.steps or (self.n_trees if founding else 1)
-        return changes * (rows * self.brood * (0.8 + self.n_trees / 20 + targets / 5) + self.n_trees**2)
+        per_row = 4 + 0.8 * self.brood + self.n_trees / 25 + targets / 5  # The first part touches fresh memory.
+        return changes * (rows * per_row + self.n_trees**2 / 4)

@@ -30,7 +30,8 @@ class Field:
             raise ValueError(f"{self.path or 'the content'} must be {wanted}, not {reprlib.repr(self.value)}")
 
     def of(self, *kinds: type) -> Any:
-        self.require(type(self.value) in kinds, " or ".join(kind.__name__ for kind in kinds))
+        if type(self.value) not in kinds:
+            self.require(False, " or ".join(kind.__name__ for kind in kinds))
         return self.value
 
     def __getitem__(self, key: str) -> "Field":

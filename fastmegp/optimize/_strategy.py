@@ -111,9 +111,8 @@ class Strategy:
             Other parameters of `Strategy`. Here `kappa` defaults to 2, `n_initial` to 10 and
             `n_candidates` to 1,024.
         """
-        settings: dict[str, Any] = {"kappa": 2.0, "n_initial": 10, "n_candidates": 1024} | dict.fromkeys(
-            _SWITCHES, False
-        )
+        settings: dict[str, Any] = {"kappa": 2.0, "n_initial": 10, "n_candidates": 1024}
+        settings |= dict.fromkeys(_SWITCHES, False)
         return cls(rule, **settings | overrides)
 
 

@@ -163,12 +163,11 @@ def test_thread_count_never_changes_a_result(rules, seed):
 
 @pytest.mark.parametrize("rules", [BLIND, GREEDY, replace(BLIND, describe=Descriptor("pca", None, 0))])
 def test_pausing_after_every_offspring_changes_nothing(rules, monkeypatch):
-    whole, paused, finished = Case(rules, 1).run, Case(rules, 1).run, []
+    whole, paused = Case(rules, 1).run, Case(rules, 1).run
     whole.advance(8)
     expected = whole.archive()
     monkeypatch.setattr(run, "_WORK_PER_CALL", 1)
-    paused.advance(8, finished.append)
-    assert sum(finished) == 9 and len(finished) >= 9 * rules.population_size
+    assert sum(iter(lambda: paused.step(8), False)) >= 8 * rules.population_size
     np.testing.assert_array_equal(whole.history, paused.history)
     np.testing.assert_array_equal(expected.held_out, paused.archive().held_out)
     np.testing.assert_array_equal(expected.bounds, paused.archive().bounds)
@@ -176,12 +175,13 @@ def test_pausing_after_every_offspring_changes_nothing(rules, monkeypatch):
 
 @settings(max_examples=25)
 @given(st.sampled_from([BLIND, GREEDY]), st.integers(0, 50))
-def test_a_generation_cut_short_leaves_sound_elites(rules, looks):
-    case, calls = Case(rules, 2), []
-    case.run.clock.expired = lambda: len(calls) > looks
+def test_a_generation_cut_short_leaves_sound_elites(rules, steps):
+    case = Case(rules, 2)
     with patch.object(run, "_WORK_PER_CALL", 1):
-        case.run.advance(8, calls.append)
-    assert case.run.late and len(calls) <= looks + 2 + rules.cells and sum(calls) == len(case.run.history) > 0
+        assert all(case.run.step(8) for _ in range(steps))
+        case.run.clock.deadline = -np.inf
+        assert sum(iter(lambda: case.run.step(8), False)) <= 1 + rules.cells
+    assert case.run.late and len(case.run.history) > 0
     archive = case.run.archive()
     for errors, members in zip(case.errors(case.elites()), archive.members, strict=True):
         np.testing.assert_allclose(errors, case.expected_errors(archive, members), atol=2e-3, rtol=2e-3)

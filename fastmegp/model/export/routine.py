@@ -7,6 +7,7 @@ an earlier step of the same block and ("total", k) for the sum of an output over
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -102,11 +103,17 @@ def _tree(tree: np.ndarray, steps: dict[Expression, int]) -> Expression:
             stack.append(("column", column_of(node)))
             continue
         spelling, first = template(opcode(node)), len(stack) - OPERATORS[opcode(node)].arity
-        uses = Counter(part[0] for part in walk(spelling))
-        pairs = zip("ab", stack[first:], strict=False)
-        operands = [_named(x, steps) if _depth(x) > (0 if uses[name] > 1 else _NESTING) else x for name, x in pairs]
+        pairs = zip(_nesting(opcode(node)), stack[first:], strict=False)
+        operands = [_named(x, steps) if _depth(x) > limit else x for limit, x in pairs]
         stack[first:] = [applied(spelling, node, operands)]
     return stack[0]
+
+
+@cache
+def _nesting(code: int) -> list[int]:
+    """How deep each operand of an operator may be and stay in place. One that is spelt twice must be a leaf."""
+    uses = Counter(part[0] for part in walk(template(code)))
+    return [0 if uses[name] > 1 else _NESTING for name in "ab"]
 
 
 def _depth(expression: Expression) -> int:
