@@ -23,6 +23,7 @@ from . import measures, runner
 Note = Callable[[str, Callable[[], Any]], Any]
 
 BRIEF = 5  # generations of every fit but the regressor's, whose search the others share
+PRESSES = 10
 STARTS = {
     "import fastmegp": "import fastmegp",
     "import the optimiser": "from fastmegp import minimize",
@@ -30,11 +31,12 @@ STARTS = {
     "import and minimize": "import fastmegp; fastmegp.minimize(sum, [(0, 1)], 10)",
     "import and fit": "import fastmegp; fastmegp.MEGPRegressor().fit([[i] for i in range(30)], range(30))",
 }
-# Rows, columns, settings, and the seconds into the fit at which Ctrl-C comes.
-INTERRUPTED = {
-    "defaults, 1,000,000 x 20": (1_000_000, 20, False, [0.1, 0.6, 2.0]),
-    "defaults, 500 x 10,000": (500, 10_000, False, [0.1, 0.4, 0.8]),
-    "paper, 100,000 x 10": (100_000, 10, True, [0.2, 1.0]),
+# Rows, columns and settings. Few generations leave more of the presses for a fit's other stages.
+INTERRUPTED: dict[str, tuple[int, int, dict[str, Any]]] = {
+    "defaults, 1,000,000 x 20": (1_000_000, 20, {"generations": 10}),
+    "defaults, 500 x 10,000": (500, 10_000, {}),
+    "paper, 1,000,000 x 10": (1_000_000, 10, {"variation": "blind", "n_folds": 1, "generations": 1}),
+    "paper on five folds, 100,000 x 10": (100_000, 10, {"variation": "blind", "generations": 1}),
 }
 
 
@@ -134,20 +136,23 @@ def delay(call: Callable[[], Any], after: float) -> float:
     try:
         timer.start()
         call()
+        timer.cancel()
+        timer.join()
     except KeyboardInterrupt:
         return time.perf_counter() - pressed
-    finally:
-        timer.cancel()
-    raise RuntimeError("the call ended before Ctrl-C")
+    return np.nan  # The call ended first.
 
 
-def interrupted(case: str, presses: int) -> runner.Task:
+def interrupted(case: str, quick: bool) -> runner.Task:
+    """Time a fit, and then press Ctrl-C at even spaces through repeats of it."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    rows, columns, paper, moments = INTERRUPTED[case]
-    make = fastmegp.MEGPRegressor.from_paper if paper else fastmegp.MEGPRegressor
-    make(generations=1).fit(*measures.generated(300, 5))
-    fit = partial(make(random_state=0).fit, *measures.generated(rows, columns))
-    return {"worst seconds": max(delay(fit, after) for after in moments[:presses])}
+    rows, columns, settings = INTERRUPTED[case]
+    fastmegp.MEGPRegressor(**settings).fit(*measures.generated(300, 5))
+    data = measures.generated(1000 if quick else rows, columns)
+    fit = partial(fastmegp.MEGPRegressor(random_state=0, **settings).fit, *data)
+    seconds = runner.timed(fit)[1]
+    waits = pd.Series([delay(fit, seconds * (i + 0.5) / PRESSES) for i in range(PRESSES)])
+    return {"fit seconds": seconds, "presses": int(waits.count()), "longest wait": waits.max()}
 
 
 def main() -> None:
@@ -166,7 +171,7 @@ def main() -> None:
         runner.show("A new process, with a warm cache", runner.run("breadth-start", start, tasks, args))
     if "interrupt" in args.parts:
         cases = list(INTERRUPTED)[: 1 if args.quick else None]
-        tasks = [{"case": case, "presses": 1 if args.quick else 3} for case in cases]
+        tasks = [{"case": case, "quick": args.quick} for case in cases]
         runner.show("Ctrl-C", runner.run("breadth-interrupt", partial(measures.isolated, interrupted), tasks, args))
 
 

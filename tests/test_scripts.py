@@ -21,6 +21,7 @@ QUICK = {
     "optimizer.ablation": "no clustering",
     "optimizer.paper --models 'logistic regression'": "by clusters",
     "megp.tables --methods kpca-cosine+ kpca-cosine pca best-100": "kpca-cosine+ against best-100",
+    "breadth": "longest wait",
     "megp.figures --methods kpca-cosine+ pca": "8: mean negative cosine",
 }
 
@@ -28,6 +29,8 @@ QUICK = {
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 @pytest.mark.parametrize("command", QUICK)
 def test_quick_mode(command, tmp_path, monkeypatch, capsys):
+    if command == "breadth" and sys.platform != "linux":
+        pytest.skip("reads memory from /proc")
     module, *options = shlex.split(command)
     monkeypatch.setattr(sys, "argv", [module, *options, "--quick", "--results", str(tmp_path)])
     runpy.run_module(f"scripts.{module}", run_name="__main__")
@@ -35,7 +38,7 @@ def test_quick_mode(command, tmp_path, monkeypatch, capsys):
 
 
 def options(folder, scheduler=None):
-    return argparse.Namespace(results=folder, jobs=1, quick=True, scheduler=scheduler, data_dir="unused")
+    return argparse.Namespace(results=folder, jobs=1, quick=True, scheduler=scheduler, data_dir="unused", whole=False)
 
 
 def test_an_interrupted_run_resumes(tmp_path):
@@ -56,15 +59,22 @@ def test_an_interrupted_run_resumes(tmp_path):
 
 def test_a_dask_cluster_gives_the_serial_results(tmp_path):
     distributed = pytest.importorskip("distributed")
-    serial = tables.scores("kpca-cosine+", True, options(tmp_path / "serial"))
+    serial = tables.scores("kpca-cosine+", options(tmp_path / "serial"))
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
-        spread = tables.scores("kpca-cosine+", True, options(tmp_path / "dask", cluster.scheduler_address))
+        spread = tables.scores("kpca-cosine+", options(tmp_path / "dask", cluster.scheduler_address))
     pd.testing.assert_frame_equal(spread, serial, check_exact=True)
 
 
 def test_tallies_count_significant_differences():
     base = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)))
     tally = tables.compare(base + [3, 3, 0.01, -3], base)
-    assert (tally["better"], tally["similar"], tally["worse"]) == (2, 1, 1)
+    assert (tally["better"], tally["similar"], tally["worse"], tally["splits won"]) == (2, 1, 1, 0.75)
+
+
+def test_each_protocol_lies_within_the_larger_ones():
+    args = argparse.Namespace(quick=False, whole=False)
+    (small, few), (middle, many), (whole, _) = (tables.protocol(name, args) for name in ("tsne", "vae", "pca"))
+    assert set(small) < set(middle) < set(whole)
+    assert [len(set(sets)) for sets in (small, middle, whole)] == [8, 24, 108] and (few, many) == (10, 30)

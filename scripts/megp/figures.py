@@ -11,7 +11,7 @@ from sklearn import decomposition, manifold
 
 from .. import datasets, runner, scoreboard
 from .descriptors import BetaVAE
-from .tables import METHODS, REDUCED_SETS, TABLE_2, fitted
+from .tables import METHODS, SMALL_SETS, TABLE_2, fitted
 
 PARTS = ["illustrations", "curves", "srbench"]
 
@@ -65,7 +65,7 @@ def at_generation(dataset: str, method: str, run: int, generation: int, data_dir
 
 
 def curves(args: argparse.Namespace) -> Figure:
-    names, runs, stops = (["generated-1"], 1, [0, 2]) if args.quick else (REDUCED_SETS[2::3], 3, [0, 3, 10, 25, 50])
+    names, runs, stops = (["generated-1"], 1, [0, 2]) if args.quick else (SMALL_SETS[2::3], 3, [0, 3, 10, 25, 50])
     tasks = [
         {"dataset": name, "method": method, "run": run, "generation": stop}
         for method in args.methods

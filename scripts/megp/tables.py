@@ -4,6 +4,7 @@ import argparse
 from functools import partial
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 from scipy.stats import ranksums
 
@@ -16,8 +17,10 @@ from .descriptors import BestHundred, BetaVAE
 TABLE_2 = ["kpca-cosine+", "tsne-cosine", "pca", "kpca-rbf", "kpca-poly", "tsne", "vae", "isomap", "spectral"]
 FIGURE_9 = ["kpca-cosine", "pca", "kpca-rbf", "kpca-poly", "vae", "isomap"]
 METHODS = list(dict.fromkeys([*TABLE_2, *FIGURE_9, *(f"{name}+" for name in FIGURE_9), "best-100"]))
-ALWAYS_WHOLE = ["kpca-cosine+", "kpca-cosine", "pca"]
-REDUCED_SETS = [
+# The slower a method, the smaller its protocol. Each protocol's runs are among those of the larger ones.
+WHOLE = ["kpca-cosine+", "kpca-cosine", "pca"]
+MIDDLE = ["pca+", "best-100", "kpca-rbf", "kpca-poly", "vae", "isomap", "spectral"]
+SMALL_SETS = [
     "229_pwLinear",
     "522_pm10",
     "547_no2",
@@ -47,22 +50,40 @@ def measure(dataset: str, method: str, run: int, data_dir: str) -> runner.Task:
     return {"r2": fitted(dataset, method, run, data_dir)[1]}
 
 
-def scores(method: str, whole: bool, args: argparse.Namespace) -> pd.DataFrame:
-    """Return test R² as runs by sets: 30 by 108 for the whole protocol, 10 by 8 for the reduced one."""
+def protocol(method: str, args: argparse.Namespace) -> tuple[list[str], int]:
+    """Return the sets and the number of runs: 108 and 30, or 24 and 30, or 8 and 10."""
     sets = datasets.catalogue(args.quick).query("group != 'classification' and rows < 10_000")
-    names, runs = (sets.index, 3) if args.quick else (sets.index, 30) if whole else (REDUCED_SETS, 10)
+    if args.quick or args.whole or method in WHOLE:
+        return list(sets.index), 3 if args.quick else 30
+    if method in MIDDLE:
+        others = sets.query("rows <= 1000").index.difference(SMALL_SETS)
+        return SMALL_SETS + [others[i * len(others) // 16] for i in range(16)], 30
+    return SMALL_SETS, 10
+
+
+def scores(method: str, args: argparse.Namespace) -> pd.DataFrame:
+    """Return test R² as runs by sets."""
+    names, runs = protocol(method, args)
     tasks = [{"dataset": name, "method": method, "run": run} for name in names for run in range(runs)]
     table = runner.run(f"megp-{method}", partial(measure, data_dir=str(args.data_dir)), tasks, args)
     return table.pivot(index="run", columns="dataset", values="r2")
 
 
 def compare(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float]:
-    """Count the sets where `first` is better, similar and worse at the 5% level, on the runs that both have."""
+    """Count the sets where `first` is better, similar and worse at the 5% level, on the runs that both have.
+
+    The paper's test ignores that both methods saw the same splits. The share of splits won does not, so it sees more.
+    """
     first, second = first.align(second, join="inner")
     statistic, p = ranksums(first, second)
     better, worse = int(sum((p < 0.05) & (statistic > 0))), int(sum((p < 0.05) & (statistic < 0)))
-    gain = (first.median() - second.median()).mean()
-    return {"better": better, "similar": len(p) - better - worse, "worse": worse, "mean gain in median R²": gain}
+    return {
+        "better": better,
+        "similar": len(p) - better - worse,
+        "worse": worse,
+        "splits won": float(np.mean(np.sign(first - second).to_numpy()) + 1) / 2,
+        "mean gain in median R²": (first.median() - second.median()).mean(),
+    }
 
 
 def main() -> None:
@@ -70,7 +91,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS)
     parser.add_argument("--whole", action="store_true", help="run the whole protocol for the slower methods too")
     args = parser.parse_args()
-    results = {method: scores(method, args.whole or method in ALWAYS_WHOLE, args) for method in args.methods}
+    results = {method: scores(method, args) for method in args.methods}
     for title, pairs in {
         "Table 2": combinations(TABLE_2, 2),
         "Figure 9: reference points on against off": [(f"{name}+", name) for name in FIGURE_9],

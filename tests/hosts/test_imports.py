@@ -1,6 +1,19 @@
+import ast
 import sys
+from importlib.util import resolve_name
+from pathlib import Path
 
 from .process import run
+
+MAY_IMPORT = {
+    "trees": set(),
+    "optimize": set(),
+    "evolution": {"trees"},
+    "model": {"trees"},
+    "estimators": {"trees", "evolution", "model"},
+    "plot": {"model", "estimators", "optimize"},
+    "cli": {"model", "estimators", "optimize", "plot"},
+}
 
 
 def loaded(*prefixes):
@@ -24,3 +37,15 @@ def import_step_by_step():
 
 def test_each_import_loads_only_what_it_needs():
     assert run(import_step_by_step) == "MEGPRegressor"
+
+
+def test_imports_point_one_way():
+    paths = list((root := Path(__file__).parents[2]).glob("fastmegp/*/**/*.py"))
+    assert {path.relative_to(root).parts[1] for path in paths} == set(MAY_IMPORT)
+    for path in paths:
+        package = path.parent.relative_to(root).parts
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                origin = resolve_name("." * node.level + (node.module or ""), ".".join(package))
+                parts = {f"{origin}.{alias.name}".split(".")[1] for alias in node.names}
+                assert parts & set(MAY_IMPORT) <= MAY_IMPORT[package[1]] | {package[1]}, path
