@@ -22,6 +22,7 @@ QUICK = {
     "optimizer.paper --models 'logistic regression'": "by clusters",
     "megp.tables --methods kpca-cosine+ kpca-cosine pca best-100": "kpca-cosine+ against best-100",
     "breadth": "longest wait",
+    "megp.defaults": "one elite",
     "megp.figures --methods kpca-cosine+ pca": "8: mean negative cosine",
 }
 
