@@ -63,6 +63,13 @@ def _table(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=["point", "comma"], help="the decimal mark")
     add("--missing", **_LIST, metavar="TEXT", help="more cell values that mean a gap, such as ND or -999")
     add("--skip-rows", **_LIST, type=int, metavar="ROW", help="rows to ignore, counting from 1 at the file's top")
+    add(
+        "--keep-rows",
+        **_LIST,
+        type=int,
+        metavar="ROW",
+        help="rows that are data, though they look like totals or notes",
+    )
     add("--pad", action="store_true", help="read the cells that short rows lack as gaps")
 
 

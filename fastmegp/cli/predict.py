@@ -21,7 +21,7 @@ def run(args: Namespace) -> None:
     writing.check_name(args.output)
     model, record = load(args.model)
     names = [entry.name for entry in model.model_.inputs]
-    source = sheet.read(args, names)
+    source = sheet.read(args, names, (level for entry in model.model_.inputs for level in entry.levels or ()))
     table = Columns(source, args.decimal, args.missing + record.missing)
     # The other columns of the fit are matched too, so that a target T is never taken for an input t.
     found = match([*names, record.target, *record.left_out], source.names)

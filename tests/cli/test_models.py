@@ -85,6 +85,14 @@ def test_a_messy_file_gives_the_clean_files_model(model, cli):
     assert cli(FIT).strip() == cli("show model.json").strip()
 
 
+def test_a_level_named_total_is_data_when_predicting(cli):
+    brands = ["Total", "Total", "Shell", "Esso"] * 10
+    pd.DataFrame({"brand": brands, "x": rng.random(40), "y": rng.random(40)}).to_csv("fuel.csv", index=False)
+    cli("fit fuel.csv -t y --generations 1 -o fuel.json")
+    Path("new.csv").write_text("brand,x\nShell,20\nEsso,30\nTotal,50\n")
+    assert len(cli("predict fuel.json new.csv").splitlines()) == 4
+
+
 def test_the_baseline_respects_groups(cli):
     site = np.arange(60) // 6
     rows = {"site": site, "place": [f"p{s}" for s in site], "y": np.sin(site * 2.0) + rng.normal(0, 0.01, 60)}

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fastmegp.cli import arguments, cells, dataset, names
+from fastmegp.cli import arguments, asides, cells, dataset, names
 
 T = [20.5, -3.25, 61.0, 47.125, 33.0, 78.5]
 P = [1200.0, 980.0, 15300.0, 2750.0, 999.0, 4100.0]
@@ -83,6 +83,22 @@ SAME = {
         [ROWS[0], [78.25, 17480, "Subtotal", 7.5], *ROWS[1:4], [158.6, 7849, "Subtotal", 13.6], *ROWS[4:]]
     ),
     "subtotals with decimal commas": GERMAN.replace("47,125", ";17.480;Zwischensumme;7,5\n47,125"),
+    "subtotals with an averaged column": table(
+        [*ROWS[:4], [26.1, 17480, "A Total", 7.5], *ROWS[4:], [52.9, 7849, "B Total", 13.63]]
+    ),
+    "subtotals of one row": table(
+        [
+            *ROWS[:2],
+            ["", 1200, "a total", 1.5],
+            ROWS[2],
+            ["", 980, "b total", 2.25],
+            *ROWS[3:],
+            ["", 23149, "c total", 17.4],
+        ]
+    ),
+    "averages between": table([*ROWS[:4], [26.1, 5827, "A Average", 2.5], *ROWS[4:], [52.9, 2616, "B Average", 4.54]]),
+    "subtotals without a word": table([*ROWS[:4], ["", 17480, "", 7.5], *ROWS[4:], ["", 7849, "", 13.625]]),
+    "a sum without a word": CLEAN + "236.875,25329,all,21.125\n",
     "average and footnote": CLEAN + "Mean,4221.5,,3.52\n\nSource: lab book,,,\n",
     "header again": CLEAN.replace("61.0", f"{HEADER}\n# second day\n61.0"),
     "index": table([["", *ROWS[0]], *([i, *row] for i, row in enumerate(ROWS[1:]))]),
@@ -211,6 +227,28 @@ def test_plain_cells_read_together_as_they_do_alone(written):
 def test_a_label_that_adds_nothing_up_is_data():
     labels = ["Shell", "Esso", "Total", "Shell", "total loss", "Esso", "Total", "Shell"]
     assert column(labels).X["x"].tolist() == labels
+
+
+def test_real_rows_that_mention_a_total_stay_among_subtotals():
+    rows = [["a", 1, 10], ["Total Wine", 2, 20], ["North Total", 3, 30], ["paid in total", "", 5], ["b", 4, 6]]
+    rows += [["c", 7, 8], ["South Total", 11, 19], ["d", 1, 2]]
+    data = read(table([["shop", "x", "yield"], *rows]), "--task regression --categorical shop")
+    assert data.y.tolist() == [10, 20, 5, 6, 8, 2]
+
+
+def test_a_row_that_was_passed_over_can_be_kept():
+    content = table([["brand", "yield"], *zip([*SOLVENT, "Total"], [*YIELD, 70], strict=True)])
+    assert read(content).y.tolist() == YIELD
+    assert read(content, "--keep-rows 8").y.tolist() == [*YIELD, 70]
+
+
+@pytest.mark.parametrize("count", [8, 20, 60, 300])
+def test_ordinary_rows_with_gaps_are_not_summaries(count):
+    rng = np.random.default_rng(count)
+    grades = rng.choice(["Average", "Good", "Poor"], count)
+    columns = rng.integers(4, size=count), rng.normal(300, 1, count).round(1), grades
+    rows = [["" if rng.random() < 0.1 else str(cell) for cell in row] for row in zip(*columns, strict=True)]
+    assert not asides.asides(list(enumerate([["1", "300", "Good"], *rows, ["1", "300", "Good"]])), 3, set())
 
 
 def test_gaps():
