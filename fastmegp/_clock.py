@@ -3,19 +3,46 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import _threads
 
 
+class _Time:
+    """Monotonic time that stands still while any thread compiles or loads a kernel."""
+
+    def __init__(self) -> None:
+        self._lock, self._pausers, self._stopped_at, self._lost = threading.Lock(), 0, 0.0, 0.0
+
+    def now(self) -> float:
+        with self._lock:
+            return (self._stopped_at if self._pausers else time.monotonic()) - self._lost
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._lock:
+            self._stopped_at = self._stopped_at if self._pausers else time.monotonic()
+            self._pausers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._pausers -= 1
+                self._lost += 0 if self._pausers else time.monotonic() - self._stopped_at
+
+
+TIME = _Time()
+
+
 @dataclass
 class Clock:
     """Shared by a fit's threads, each of which looks at it many times a second."""
 
-    deadline: float = math.inf
+    deadline: float = math.inf  # by `TIME`
     _cancelled: threading.Event = field(default_factory=threading.Event)
 
     def check(self) -> None:
@@ -26,7 +53,7 @@ class Clock:
     def expired(self) -> bool:
         """Whether it is time to finish with what there is."""
         self.check()
-        return time.monotonic() > self.deadline
+        return TIME.now() > self.deadline
 
     def spread(self, function: Callable[[Any], Any], jobs: Iterable[Any], threads: int) -> list[Any]:
         """Map `function` over `jobs` on threads that all stop when one does."""

@@ -20,6 +20,8 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
+from ._clock import TIME
+
 # Never `nnan` or `ninf`: they would fold away the finiteness checks by which bad trees lose.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
@@ -79,7 +81,7 @@ def _compile(function: Any, variant: str, **options: Any) -> Any:
     except RuntimeError:  # No writable cache directory.
         compiled = numba.njit(nogil=True, **options)(twin)
     if not _config.DISABLE_JIT:
-        compiled.compile = _interruptible()(compiled.compile)
+        compiled.compile = TIME.paused()(_interruptible()(compiled.compile))
     return compiled
 
 

@@ -1,8 +1,10 @@
 """Sharing the cores with the program that hosts the package."""
 
+import math
 import multiprocessing
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +14,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 _ALLOWANCES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")  # by which joblib, Dask and schedulers ration the cores
+_PATIENCE = 0.5  # seconds that Ctrl-C waits for the helpers
 
 _lock = threading.Lock()
 _forked = False
@@ -97,7 +100,8 @@ def spread(
         _wait(started)
     except BaseException as error:
         fail(error)
-        _wait(started)
+        # A helper that is compiling, or is inside scikit-learn, ends by itself later.
+        _wait(started, _PATIENCE if isinstance(error, KeyboardInterrupt) else math.inf)
     finally:
         with _lock:
             _helpers -= taken
@@ -106,9 +110,10 @@ def spread(
     return [results[index] for index in range(len(results))]
 
 
-def _wait(events: list[threading.Event]) -> None:
+def _wait(events: list[threading.Event], seconds: float = math.inf) -> None:
+    deadline = time.monotonic() + seconds
     for event in events:
-        while not event.wait(0.1):
+        while not event.wait(0.1) and time.monotonic() < deadline:
             pass
 
 

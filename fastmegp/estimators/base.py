@@ -195,6 +195,8 @@ class BaseMEGP(BaseEstimator):
 
     def _read_target(self, y: np.ndarray) -> np.ndarray:
         """Return the target as numbers."""
+        if y.dtype.kind in "mM":
+            raise ValueError(f"y has type {y.dtype}; turn it into numbers first, such as days")
         try:
             values = y.astype(np.float64)
         except (TypeError, ValueError) as error:

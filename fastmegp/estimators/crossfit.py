@@ -51,7 +51,7 @@ def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock
     by_fold = clock.spread(lambda i: _start(problem, styles, i, seed, workers, clock), range(problem.n_folds), threads)
     tracks = [Track(style, list(runs)) for style, runs in zip(styles, zip(*by_fold, strict=True), strict=True)]
     del by_fold
-    clock.deadline += tracks[0].runs[0].compile()
+    tracks[0].runs[0].compile()  # on this thread, which hears Ctrl-C
     total = sum((track.style.settings.generations + 1) * problem.n_folds for track in tracks)
     with Bar(total=total, desc="evolving", unit="gen", disable=not verbose) as bar:
         for share in _CHECKPOINTS[-1 if single else 0 :]:

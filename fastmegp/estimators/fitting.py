@@ -1,12 +1,12 @@
 """One fit from end to end: sample, derive columns, search, blend, refit and merge."""
 
-import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._clock import Clock
-from ..evolution.descriptors import Descriptor
+from .._clock import TIME, Clock
+from ..evolution import descriptors
 from ..model.columns import Input, Scaled
 from ..model.model import Model
 from ..model.program import Program
@@ -36,7 +36,7 @@ class Fit:
     grid: np.ndarray
     stop_reason: str
     r2: float  # of `out_of_fold`, or NaN
-    deadline: float  # when `max_time` runs out, with compilation left out
+    deadline: float  # when `max_time` runs out
 
 
 def fit(
@@ -49,7 +49,7 @@ def fit(
     options: Options,
 ) -> Fit:
     """Fit `targets` (rows, targets). Weights are positive; folds keep `groups` whole and balance `strata`."""
-    started, rng = time.monotonic(), np.random.default_rng(options.seed)
+    started, rng = TIME.now(), np.random.default_rng(options.seed)
     weights = weights / weights.mean()
     centre = targets[0] + weights @ (targets - targets[0]) / len(targets)
     reach = float(abs(targets - centre).max()) or 1.0
@@ -62,7 +62,7 @@ def fit(
     n_folds = min(options.n_folds, int(folds[sample].max()) + 1)
     given = options.settings | {"mirrored": options.reference_alpha is not None}
     if options.descriptor != "kpca-cosine":
-        given["describe"] = Descriptor(options.descriptor, options.reference_alpha, options.seed)
+        given["describe"] = descriptors.Descriptor(options.descriptor, options.reference_alpha, options.seed)
     styles = plan.styles(options.variation, len(sample), len(inputs), targets.shape[1], n_folds, given)
     searched = table[sample]
     derived = features.derive(searched, inputs, {view for style in styles for view in style.views})
@@ -75,7 +75,8 @@ def fit(
     budget = options.max_time or np.inf
     reserve = 0.0 if budget == np.inf else budget * (0.4 if len(sample) < len(table) else 0.15)
     clock = Clock(started + budget - reserve)
-    tracks = crossfit.search(problem, styles, options.seed, options.threads, clock, options.verbose)
+    with descriptors.quiet() if "describe" in given else nullcontext():
+        tracks = crossfit.search(problem, styles, options.seed, options.threads, clock, options.verbose)
     clock.deadline += 0.7 * reserve
     shares, out_of_fold = _shares(tracks, problem)
     rows = _all_rows(table, derived, targets, weights, folds, effects)

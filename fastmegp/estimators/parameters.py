@@ -99,6 +99,6 @@ def check_memory(styles: list[Style], rows: int, columns: int, targets: int, n_f
         needed += n_folds * 16 * (settings.population_size + settings.cells) ** 2
     if needed > MAX_BYTES:
         raise ValueError(
-            f"these settings need about {needed / 1e9:.0f} GB on {rows:,} rows, and the limit is "
+            f"these settings need about {needed / 1e9:.1f} GB on {rows:,} rows, and the limit is "
             f"{MAX_BYTES / 1e9:.0f} GB; lower population_size, grid_size, n_trees or n_folds, or sample the rows"
         )

@@ -85,7 +85,7 @@ def _read_frame(frame: nw.DataFrame, known: Sequence[Input] | None) -> tuple[np.
     for i, (name, dtype) in enumerate(schema.items()):
         series, entry = frame.get_column(name), known[i] if known else None
         if dtype.is_numeric() and (entry is None or entry.levels is None):
-            table[:, i] = series.cast(nw.Float64).to_numpy()
+            table[:, i] = (series.cast(nw.Float64) if dtype in (nw.Int128, nw.UInt128) else series).to_numpy()
             inputs.append(entry or Input(str(name)))
             continue
         if dtype.is_temporal() or dtype.is_nested():

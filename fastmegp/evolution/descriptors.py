@@ -1,6 +1,8 @@
 """Behaviour descriptors other than the built-in cosine map, through scikit-learn."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,14 @@ from sklearn.base import clone
 NAMES = ("kpca-cosine", "pca", "kpca-rbf", "kpca-poly", "tsne", "tsne-cosine", "isomap", "spectral")
 _FEWEST = 8  # Fewer individuals than this are not worth mapping, and break the neighbour methods.
 _TSNE_STEPS = 500  # Half of scikit-learn's default: a grid needs only the coarse layout.
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hide the neighbour methods' warnings. Filters belong to the process, so enter this before starting threads."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Graph is not fully connected|The number of connected|Changing the spars")
+        yield
 
 
 def _named(name: str, points: int, seed: int) -> Any:
@@ -53,12 +63,10 @@ class Descriptor:
         fitted_to = np.vstack([errors, -errors]) * float(alpha) if alpha else errors
         spread = fitted_to.std(axis=0)
         spread[spread == 0] = 1
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Graph is not fully connected|The number of connected|Changing the spars")
-            if alpha:
-                points = method.fit(fitted_to / spread).transform(errors / spread)
-            else:
-                points = method.fit_transform(errors / spread)
+        if alpha:
+            points = method.fit(fitted_to / spread).transform(errors / spread)
+        else:
+            points = method.fit_transform(errors / spread)
         points = np.asarray(points)
         if points.shape != (len(errors), 2):
             raise ValueError(f"descriptor must give 2 components, but {self.method!r} gave shape {points.shape}")

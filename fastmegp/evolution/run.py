@@ -1,6 +1,5 @@
 """One run of the search on one set of rows."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from ..trees.variation import DRAFT_NODES, HABITS, Grammar
 from . import loop
 from .cosine import Map
 from .ridge import Heads
-from .settings import KEEP_BYTES, MAPPED_ROWS, Settings
+from .settings import MAPPED_ROWS, Settings
 from .state import CONTROL, HEAD, HISTORY, People, Pool, Scratch, Table
 
 LINEAR_REACH, CURVED_REACH = 4.0, 0.3
@@ -102,8 +101,7 @@ class Run:
 
         cells, population = settings.cells, settings.population_size
         changes = settings.steps or max(k, 2)
-        keep = settings.steps > 0 and population * (4 * n * (changes + t + 1) + 8 * k * k) < KEEP_BYTES
-        control["keep"] = keep
+        control["keep"] = keep = settings.kept_bytes(n, t) > 0
         built = population if keep else cells
         trees, heads, seats = (
             1 + cells * k + (built + workers) * changes,
@@ -173,11 +171,9 @@ class Run:
         """One row of `state.HISTORY` for each generation so far."""
         return self._history[: self.generation + 1]
 
-    def compile(self) -> float:
-        """Compile or load the search's kernel, and return the seconds that it took."""
-        started = time.monotonic()
+    def compile(self) -> None:
+        """Compile or load the search's kernel."""
         self._run(0)
-        return time.monotonic() - started
 
     def advance(self, generation: int) -> None:
         """Run up to and including `generation`."""

@@ -8,7 +8,7 @@ import numpy as np
 from ..trees.layout import MAX_NODES
 
 MAPPED_ROWS = 8192  # Past this many rows, which are in random order, the map reads only the first.
-KEEP_BYTES = 64e6  # Up to this much memory, greedy offspring keep their heads and are bred only once.
+_KEEP_BYTES = 64e6  # Up to this much memory, greedy offspring keep their heads and are bred only once.
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,20 @@ class Settings:
         """The ridge penalty in force. Float32 products cannot resolve one much below 1e-5 of the rows."""
         return max(self.ridge_alpha, 1e-5 * rows)
 
+    def kept_bytes(self, rows: int, targets: int) -> int:
+        """The memory in which offspring keep their heads, or 0 if they do not."""
+        needed = self.population_size * (4 * rows * (self.steps + targets + 1) + 8 * self.n_trees**2)
+        return needed if self.steps and needed < _KEEP_BYTES else 0
+
     def memory(self, rows: int, columns: int, targets: int) -> float:
         """An upper estimate of a run's bytes."""
         k, seats = self.n_trees, self.population_size + self.cells
         trees = self.cells * (k + max(self.steps, 2))
         per_row = min(columns, 1024 if self.steps else columns) + trees + 2 * self.cells * (targets + 1)
         small = 16 * self.cells * k * (k + targets) + 8 * seats * k + 8 * MAX_NODES * trees
-        return 4 * rows * per_row + 4 * seats * min(rows * targets, MAPPED_ROWS) + small + KEEP_BYTES * bool(self.steps)
+        return (
+            4 * rows * per_row + 4 * seats * min(rows * targets, MAPPED_ROWS) + small + self.kept_bytes(rows, targets)
+        )
 
     def work(self, rows: int, targets: int, founding: bool) -> float:
         """About the most nanoseconds that an offspring takes. One of generation 0 is `founding`."""

@@ -1,15 +1,18 @@
 """What a fit gives, on ordinary and awkward numbers."""
 
 import pickle
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from numba.core import event
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.decomposition import TruncatedSVD
 
 from fastmegp import MEGPRegressor, _clock
+from fastmegp._jit import kernel
 from fastmegp.estimators import fitting, heads, sampling
 from fastmegp.estimators.blend import blend
 from fastmegp.evolution.descriptors import NAMES
@@ -170,12 +173,47 @@ def test_threads_change_nothing_and_global_random_state_is_untouched(make):
 @pytest.mark.parametrize("make", [MEGPRegressor, MEGPRegressor.from_paper])
 def test_max_time_stops_with_a_usable_model_and_says_why(make, monkeypatch):
     ticks = iter(range(10**9))  # The clock moves a second each time that it is read.
-    for module in (_clock, fitting):
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    monkeypatch.setattr(_clock.TIME, "now", lambda: next(ticks))
     X, y = product(5000)
     model = make(max_time=8, generations=10_000, random_state=0, n_jobs=1).fit(X, y)
     assert model.stop_reason_ == "max_time" and len(model.history_["generation"]) < 500
     assert model.score(X, y) > 0.9
+
+
+def test_the_clock_stands_still_while_a_kernel_compiles(monkeypatch):
+    wall = SimpleNamespace(seconds=0.0, monotonic=lambda: wall.seconds)
+    monkeypatch.setattr(_clock, "time", wall)
+    monkeypatch.setattr(_clock.TIME, "_lost", 0.0)
+    clock, slow = _clock.Clock(deadline=2), kernel(lambda x: x + 1)
+
+    def compiling(_):
+        wall.seconds += 10
+        assert not clock.expired()
+
+    listener = event.RecordingListener()
+    listener.on_start = compiling
+    with event.install_listener("numba:compiler_lock", listener):
+        assert slow(1) == 2
+    assert wall.seconds >= 10 and not clock.expired()
+    wall.seconds += 3
+    assert clock.expired()
+
+
+def test_many_folds_of_a_small_table_are_within_the_memory_limit():
+    X, y = product(100)
+    assert MEGPRegressor(n_folds=100, generations=0, n_trees=4, random_state=0).fit(X, y).cv_score_ > 0.9
+
+
+def test_dates_are_refused_as_a_target():
+    with pytest.raises(ValueError, match="datetime64.*numbers first"):
+        MEGPRegressor().fit(product(30)[0], pd.date_range("2020", periods=30))
+
+
+def test_descriptors_on_threads_leave_the_warning_filters_as_found():
+    with warnings.catch_warnings(action="error"):
+        before = list(warnings.filters)
+        MEGPRegressor(descriptor="spectral", generations=2, n_jobs=2, random_state=0).fit(*product())
+        assert warnings.filters == before
 
 
 def test_large_tables_search_a_sample_and_fit_heads_on_every_row(monkeypatch):

@@ -189,7 +189,7 @@ def test_a_generation_cut_short_leaves_sound_elites(rules, steps):
 
 def test_breeding_elites_again_equals_keeping_their_heads(monkeypatch):
     kept = Case(GREEDY, 1).run
-    monkeypatch.setattr(run, "KEEP_BYTES", 0)
+    monkeypatch.setattr("fastmegp.evolution.settings._KEEP_BYTES", 0)
     again = Case(GREEDY, 1).run
     kept.advance(8)
     again.advance(8)
