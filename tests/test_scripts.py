@@ -20,10 +20,10 @@ QUICK = {
     "formulas --parts real laws": "wider range",
     "optimizer.ablation": "no clustering",
     "optimizer.paper --models 'logistic regression'": "by clusters",
-    "megp.tables --methods kpca-cosine+ kpca-cosine pca best-100": "kpca-cosine+ against best-100",
+    "megp tables --methods kpca-cosine+ kpca-cosine pca best-100": "kpca-cosine+ against best-100",
     "breadth": "longest wait",
-    "megp.defaults": "one elite",
-    "megp.figures --methods kpca-cosine+ pca": "8: mean negative cosine",
+    "megp defaults": "one elite",
+    "megp illustrations curves srbench --methods kpca-cosine+ pca": "8: mean negative cosine",
 }
 
 

@@ -1,5 +1,6 @@
 """The paper's ablations on `MEGPRegressor`'s own defaults, with the sets and seeds that are open to tuning."""
 
+import argparse
 from functools import partial
 from typing import Any
 
@@ -22,8 +23,7 @@ def measure(dataset: str, variant: str, seed: int, data_dir: str) -> runner.Task
     return {"r2": MEGPRegressor(random_state=seed, n_jobs=1, **VARIANTS[variant]).fit(X, y).score(X_test, y_test)}
 
 
-def main() -> None:
-    args = runner.parser(__doc__).parse_args()
+def report(args: argparse.Namespace) -> None:
     # On larger tables the defaults keep so few elites that the map hardly matters.
     sets = datasets.catalogue(args.quick).query("group != 'classification' and rows <= 2000 and not held_out")
     tasks = [
@@ -37,7 +37,3 @@ def main() -> None:
     gains = scores.sub(scores["defaults"], axis=0).drop(columns="defaults").groupby(sets.group)
     table = pd.concat({"mean": gains.mean(), "standard error": gains.sem()}).T
     runner.show(f"Gain in median test R² over the defaults, on {len(scores)} sets", table)
-
-
-if __name__ == "__main__":
-    main()

@@ -2,7 +2,6 @@
 
 import argparse
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,7 @@ from sklearn import decomposition, manifold
 
 from .. import datasets, runner, scoreboard
 from .descriptors import BetaVAE
-from .tables import METHODS, SMALL_SETS, TABLE_2, fitted
-
-PARTS = ["illustrations", "curves", "srbench"]
+from .tables import SMALL_SETS, TABLE_2, fitted
 
 
 def illustrations(args: argparse.Namespace) -> Figure:
@@ -69,6 +66,7 @@ def curves(args: argparse.Namespace) -> Figure:
     tasks = [
         {"dataset": name, "method": method, "run": run, "generation": stop}
         for method in args.methods
+        if method in TABLE_2
         for name in names
         for run in range(runs)
         for stop in stops
@@ -98,21 +96,3 @@ def srbench(args: argparse.Namespace) -> Figure:
             title=f"10: {group}", xlim=(0, 1), yticklabels=list(part), xlabel="median test R² by set; mean in red"
         )
     return figure
-
-
-def main() -> None:
-    parser = runner.parser(__doc__)
-    parser.add_argument("parts", nargs="*", default=PARTS, help=" ".join(PARTS))
-    parser.add_argument("--methods", nargs="+", default=TABLE_2, choices=METHODS)
-    parser.add_argument("--srbench", help=scoreboard.SRBENCH_HELP)
-    parser.add_argument("--figures", type=Path, help="where the pictures go; by default beside the results")
-    args = parser.parse_args()
-    folder = args.figures or args.results
-    folder.mkdir(parents=True, exist_ok=True)
-    for part in args.parts:
-        draw = {"illustrations": illustrations, "curves": curves, "srbench": srbench}[part]
-        draw(args).savefig(folder / f"megp-{part}.png", dpi=80)
-
-
-if __name__ == "__main__":
-    main()

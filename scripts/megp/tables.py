@@ -86,11 +86,7 @@ def compare(first: pd.DataFrame, second: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    parser = runner.parser(__doc__)
-    parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS)
-    parser.add_argument("--whole", action="store_true", help="run the whole protocol for the slower methods too")
-    args = parser.parse_args()
+def report(args: argparse.Namespace) -> None:
     results = {method: scores(method, args) for method in args.methods}
     for title, pairs in {
         "Table 2": combinations(TABLE_2, 2),
@@ -98,8 +94,5 @@ def main() -> None:
         "The grid against the best hundred": [("kpca-cosine+", "best-100")],
     }.items():
         rows = {f"{a} against {b}": compare(results[a], results[b]) for a, b in pairs if {a, b} <= set(results)}
-        runner.show(title, pd.DataFrame(rows).T)
-
-
-if __name__ == "__main__":
-    main()
+        if rows:
+            runner.show(title, pd.DataFrame(rows).T)
