@@ -104,9 +104,7 @@ def _means(cells: list, parts: list[Row]) -> int:
     count = 0
     for i, value in _numbers(cells):
         if len(values := _column(parts, i)):
-            if not np.isclose(
-                values.mean(axis=0), value, rtol=1e-9, atol=0.05 * np.nan_to_num(values.std(axis=0))
-            ).any():
+            if not np.any(abs(values.mean(axis=0) - value) <= 0.05 * values.std(axis=0) + 1e-9 * abs(value)):
                 return 0
             count += bool((np.ptp(values, axis=0) > 0).any())
     return count
