@@ -74,7 +74,10 @@ def test_tallies_count_significant_differences():
     assert (tally["better"], tally["similar"], tally["worse"], tally["splits won"]) == (2, 1, 1, 0.75)
 
 
-def test_each_protocol_lies_within_the_larger_ones():
+def test_each_protocol_lies_within_the_larger_ones(monkeypatch):
+    names = [*tables.SMALL_SETS, *map(str, range(100))]
+    catalogue = pd.DataFrame({"group": "real", "rows": np.arange(108) * 20}, names)
+    monkeypatch.setattr(tables.datasets, "catalogue", lambda quick: catalogue)
     args = argparse.Namespace(quick=False, whole=False)
     (small, few), (middle, many), (whole, _) = (tables.protocol(name, args) for name in ("tsne", "vae", "pca"))
     assert set(small) < set(middle) < set(whole)
