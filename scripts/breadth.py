@@ -1,5 +1,6 @@
 """Time and peak memory of the public calls and commands, at a usual size and at ten times it; and Ctrl-C's delay."""
 
+import gc
 import io
 import os
 import pickle
@@ -113,6 +114,7 @@ def costs(shape: str, scale: float) -> runner.Task:
     found: runner.Task = {}
 
     def note(name: str, call: Callable[[], Any]) -> Any:
+        gc.collect()  # or an earlier call's garbage could cost this one 0.1 s
         result, *found[name] = measures.peak_megabytes(call)
         return result
 
