@@ -77,7 +77,7 @@ def _advance(jobs: list[tuple[Run, int]], threads: int, clock: Clock, bar: Bar) 
 
     The runs take short turns. So five folds keep two or four cores busy to the end, and a deadline finds them level.
     """
-    waiting, archives = deque(reversed(jobs)), {}  # The last styles take longest.
+    waiting, archives = deque(sorted(jobs, key=lambda job: -job[0].work_until(job[1]))), {}
 
     def take_turns(_: int) -> None:
         while True:

@@ -171,6 +171,11 @@ class Run:
         """One row of `state.HISTORY` for each generation so far."""
         return self._history[: self.generation + 1]
 
+    def work_until(self, generation: int) -> float:
+        """About the most nanoseconds that it takes to finish `generation`."""
+        offspring = (generation - self.generation) * self.settings.population_size
+        return offspring * self.settings.work(self._real, len(self._mean), founding=False)
+
     def compile(self) -> None:
         """Compile or load the search's kernel."""
         self._run(0)
