@@ -77,7 +77,8 @@ def curves(args: argparse.Namespace) -> Figure:
     figure = Figure((11, 3 * len(names)), layout="constrained")
     for name, panels in zip(names, figure.subplots(len(names), 3, squeeze=False), strict=True):
         for column, panel in zip(means, panels, strict=True):
-            means.loc[name, column].unstack().plot(ax=panel, title=f"{column}\n{name}", legend=panel is figure.axes[1])
+            means.loc[name, column].unstack().plot(ax=panel, title=f"{column}\n{name}", legend=False)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
     return figure
 
 
