@@ -191,7 +191,7 @@ class Run:
             return False
         control, describe = self._control, self.settings.describe
         half, bred = int(control["half"]), int(control["bred"])
-        if (half or bred) and self.clock.expired():
+        if self.clock.expired() and (half or bred):
             self.late, generation = True, half // 2
             if half % 2 == 0:
                 if not bred:

@@ -32,15 +32,15 @@ def illustrations(args: argparse.Namespace) -> Figure:
     views = {name: method.fit_transform(both) for name, method in methods.items()}
     draw(np.arange(240) < 200, {"3: good (yellow) and bad individuals": both} | views)
 
-    many, few = rng.normal(size=(200, 3)) * [0.5, 1, 1] + [1.5, 0, 0], rng.normal(size=(25, 3)) * 0.4 - [1.2, 0, 0]
+    many, few = rng.normal(size=(200, 3)) * [0.5, 1, 1] + [1.5, 0, 0], rng.normal(size=(5, 3)) * 0.4 - [1.2, 0, 0]
     both = np.vstack([many, few])
     mirrored = 0.1 * np.vstack([both, -both])
     views = {
-        "cosine KPCA on the population": cosine().fit_transform(both - both.mean(axis=0)),
+        "cosine KPCA on the population": cosine().fit_transform(both),
         "cosine KPCA on references": cosine().fit(mirrored).transform(both),
         "PCA on references": plain.fit(mirrored).transform(both),
     }
-    draw(np.arange(225) < 200, {"4: many too high (yellow), few too low": both} | views)
+    draw(np.arange(205) < 200, {"4: many too high (yellow), few too low": both} | views)
 
     angles = rng.uniform(0, 2 * np.pi, 200)
     ring = np.column_stack([np.cos(angles), np.sin(angles)]) * 10

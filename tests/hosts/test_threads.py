@@ -112,6 +112,21 @@ def test_an_error_cancels_the_other_jobs_and_reaches_the_caller(four_cores, in_c
     assert cancelled.is_set() and sorted(begun) == [0, 1]
 
 
+def test_ctrl_c_does_not_wait_for_a_helper_that_cannot_stop(four_cores):
+    both, released, finished, caller = threading.Barrier(2), threading.Event(), [], threading.get_ident()
+
+    def job(_):
+        both.wait(PATIENCE)
+        if threading.get_ident() == caller:
+            raise KeyboardInterrupt
+        finished.append(released.wait(PATIENCE))
+
+    with pytest.raises(KeyboardInterrupt):
+        _threads.spread(job, range(2), 2)
+    assert not finished
+    released.set()
+
+
 @pytest.mark.parametrize(("allowed", "default"), [("", 4), ("2", 2), ("3,1", 3), ("64", 4), ("0", 1), ("many", 4)])
 def test_the_default_follows_the_environment_and_n_jobs_overrides_it(four_cores, monkeypatch, allowed, default):
     monkeypatch.setenv("OMP_NUM_THREADS", allowed)
