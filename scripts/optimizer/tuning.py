@@ -4,7 +4,6 @@ Each seed draws its own training and validation rows, and every method tunes on 
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ from scripts import runner
 from .methods import METHODS, SLOW, Point, record
 
 
-@cache
 def split(name: str, n_train: int, seed: int) -> tuple[np.ndarray, ...]:
     """Return standardised training and validation rows of one of scikit-learn's data sets."""
     if name == "friedman":
