@@ -13,6 +13,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+AGAIN: Any = object()  # see `spread`
+
 _ALLOWANCES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")  # by which joblib, Dask and schedulers ration the cores
 _PATIENCE = 0.5  # seconds that Ctrl-C waits for the helpers
 
@@ -60,6 +62,7 @@ def spread(
 ) -> list[Any]:
     """Map `function` over `jobs` on the calling thread and helpers, `threads` in all.
 
+    A job that returns `AGAIN` goes to the back of the queue.
     Callers share one helper for each core after the first. On an error or Ctrl-C no more jobs start,
     and `cancel` is called to hurry the running ones. Unlike an executor, this works after the main
     thread has ended, and never waits where Windows would not deliver Ctrl-C.
@@ -73,7 +76,10 @@ def spread(
                 index, job = queue.popleft()
             except IndexError:
                 return
-            results[index] = function(job)
+            if (result := function(job)) is AGAIN:
+                queue.append((index, job))
+            else:
+                results[index] = result
 
     def fail(error: BaseException) -> None:
         errors.append(error)

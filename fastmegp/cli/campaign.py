@@ -130,13 +130,6 @@ def _point(optimizer: Optimizer, specs: list[str], trial: Trial | None = None) -
     return values if isinstance(optimizer.space, dict) else [values[name] for name in space]
 
 
-def _trial(optimizer: Optimizer, trial_id: int) -> Trial:
-    for trial in optimizer.trials:
-        if trial.id == trial_id:
-            return trial
-    raise ValueError(f"there is no trial {trial_id}; campaign status lists them")
-
-
 def _ask(optimizer: Optimizer, args: Namespace) -> str:
     try:
         optimizer.ask(args.count)
@@ -156,7 +149,7 @@ def _tell(optimizer: Optimizer, args: Namespace) -> str:
         raise ValueError("no trial is pending; ask for one, or give the settings with --at NAME=VALUE")
     if args.trial is None and len(pending) > 1:
         raise ValueError(f"trials {listing([str(trial.id) for trial in pending])} are pending; say which with --trial")
-    trial = pending[0] if args.trial is None else _trial(optimizer, args.trial)
+    trial = pending[0] if args.trial is None else logbook.look_up(optimizer, args.trial)
     if trial.status != "pending":
         raise ValueError(
             f"trial {trial.id} is already recorded ({logbook.outcome(trial)}); correct it with campaign amend, "
@@ -168,7 +161,7 @@ def _tell(optimizer: Optimizer, args: Namespace) -> str:
 
 
 def _amend(optimizer: Optimizer, args: Namespace) -> str:
-    before = _trial(optimizer, args.trial)
+    before = logbook.look_up(optimizer, args.trial)
     if args.remove == (args.value is not None or bool(args.at)):
         raise ValueError("amend takes --value, --at or both, or else --remove alone")
     if args.remove:

@@ -69,8 +69,9 @@ class Column:
         self._bare_rows = self._rows(plain)
         self.units |= {"": int(plain.argmax())} if plain.any() else {}
         for i in np.flatnonzero(~plain).tolist():
-            found, text = cells.quantity(self.cells[i]), cells.text(self.cells[i])
-            if text.lower() in gaps or found and not sentinels.isdisjoint(found[:2]):
+            found = cells.quantity(self.cells[i])
+            text = cells.text(self.cells[i]) if table.missing or not found else None  # A number needs no tidying.
+            if text is not None and text.lower() in gaps or found and not sentinels.isdisjoint(found[:2]):
                 self.gaps.add(i)
             elif found:
                 values[:, i] = found[:2]

@@ -13,6 +13,13 @@ def named(optimizer: Optimizer, values: Any) -> dict[str, Any]:
     return dict(values) if isinstance(optimizer.space, dict) else {f"x{i}": value for i, value in enumerate(values)}
 
 
+def look_up(optimizer: Optimizer, trial_id: int) -> Trial:
+    for trial in optimizer.trials:
+        if trial.id == trial_id:
+            return trial
+    raise ValueError(f"there is no trial {trial_id}; campaign status lists them")
+
+
 def _text(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
@@ -77,7 +84,7 @@ def status(optimizer: Optimizer, as_json: bool) -> str:
         lines.append(aligned([["trial", *named(optimizer, optimizer.space), "reading"], *rows]))
     if best and advice:
         interval = " (90% interval {:.6g} to {:.6g})".format(*advice.interval) if bounded else ""
-        chosen = next(trial for trial in trials if trial.id == advice.id)
+        chosen = look_up(optimizer, advice.id)
         lines.append(f"\nBest reading  {line(optimizer, best)}")
         lines.append(f"Recommended   {line(optimizer, chosen, f'about {advice.value:.6g}{interval}')}")
     return "\n".join(lines)

@@ -1,12 +1,12 @@
 """Running every style on every fold, in step, until the held-out rows say to stop."""
 
-from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from .._clock import Clock
 from .._progress import Bar
+from .._threads import AGAIN
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
 from .effects import Effects
@@ -77,23 +77,15 @@ def _advance(jobs: list[tuple[Run, int]], threads: int, clock: Clock, bar: Bar) 
 
     The runs take short turns. So five folds keep two or four cores busy to the end, and a deadline finds them level.
     """
-    waiting, archives = deque(sorted(jobs, key=lambda job: -job[0].work_until(job[1]))), {}
 
-    def take_turns(_: int) -> None:
-        while True:
-            try:
-                run, goal = waiting.popleft()
-            except IndexError:
-                return
-            before, unfinished = run.generation, run.step(goal)
-            bar.update(run.generation - before)
-            if unfinished:
-                waiting.append((run, goal))
-            else:
-                archives[run] = run.archive()
+    def take_turn(job: tuple[Run, int]) -> Archive:
+        run, goal = job
+        before, unfinished = run.generation, run.step(goal)
+        bar.update(run.generation - before)
+        return AGAIN if unfinished else run.archive()
 
-    clock.spread(take_turns, range(len(jobs)), threads)
-    return archives
+    jobs = sorted(jobs, key=lambda job: -job[0].work_until(job[1]))  # The short ones fill the gaps.
+    return dict(zip((run for run, _ in jobs), clock.spread(take_turn, jobs, threads), strict=True))
 
 
 def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers: int, clock: Clock) -> list[Run]:

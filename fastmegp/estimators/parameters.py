@@ -94,9 +94,6 @@ def check(parameters: dict[str, Any]) -> Options:
 def check_memory(styles: list[Style], rows: int, columns: int, targets: int, n_folds: int) -> None:
     """Refuse settings that would need more than `MAX_BYTES`, before any of it is taken."""
     needed = n_folds * sum(style.settings.memory(rows, columns, targets) for style in styles)
-    for settings in (style.settings for style in styles if style.settings.describe):
-        # Most of scikit-learn's methods hold a few matrices over all pairs of the points that they map.
-        needed += n_folds * 16 * (settings.population_size + settings.cells) ** 2
     if needed > MAX_BYTES:
         raise ValueError(
             f"these settings need about {needed / 1e9:.1f} GB on {rows:,} rows, and the limit is "

@@ -54,9 +54,9 @@ class Settings:
         trees = self.cells * (k + max(self.steps, 2))
         per_row = min(columns, 1024 if self.steps else columns) + trees + 2 * self.cells * (targets + 1)
         small = 16 * self.cells * k * (k + targets) + 8 * seats * k + 8 * MAX_NODES * trees
-        return (
-            4 * rows * per_row + 4 * seats * min(rows * targets, MAPPED_ROWS) + small + self.kept_bytes(rows, targets)
-        )
+        # Most of scikit-learn's methods hold a few matrices over all pairs of the points that they map.
+        mapping = 4 * seats * min(rows * targets, MAPPED_ROWS) + (16 * seats**2 if self.describe else 0)
+        return 4 * rows * per_row + mapping + small + self.kept_bytes(rows, targets)
 
     def work(self, rows: int, targets: int, founding: bool) -> float:
         """About the most nanoseconds that an offspring takes. One of generation 0 is `founding`."""

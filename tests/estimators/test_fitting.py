@@ -175,7 +175,7 @@ def test_max_time_stops_with_a_usable_model_and_says_why(make, monkeypatch):
     ticks = iter(range(10**9))  # The clock moves a second each time that it is read.
     monkeypatch.setattr(_clock.TIME, "now", lambda: next(ticks))
     X, y = product(5000)
-    model = make(max_time=8, generations=10_000, random_state=0, n_jobs=1).fit(X, y)
+    model = make(max_time=3, generations=10_000, random_state=0, n_jobs=1).fit(X, y)
     assert model.stop_reason_ == "max_time" and len(model.history_["generation"]) < 500
     assert model.score(X, y) > 0.9
 

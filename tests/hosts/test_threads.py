@@ -112,6 +112,17 @@ def test_an_error_cancels_the_other_jobs_and_reaches_the_caller(four_cores, in_c
     assert cancelled.is_set() and sorted(begun) == [0, 1]
 
 
+def test_an_unfinished_job_waits_its_turn_again():
+    turns = []
+
+    def job(name):
+        turns.append(name)
+        return name.upper() if turns.count(name) == len(name) else _threads.AGAIN
+
+    assert _threads.spread(job, ["aaa", "b", "cc"], 1) == ["AAA", "B", "CC"]
+    assert turns == ["aaa", "b", "cc", "aaa", "cc", "aaa"]
+
+
 def test_ctrl_c_does_not_wait_for_a_helper_that_cannot_stop(four_cores):
     both, released, finished, caller = threading.Barrier(2), threading.Event(), [], threading.get_ident()
 

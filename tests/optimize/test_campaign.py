@@ -119,7 +119,7 @@ def slots(node):
         yield from slots(node[key])
 
 
-@settings(max_examples=300)
+@settings(max_examples=400)
 @given(st.data())
 def test_a_damaged_file_works_or_is_refused_clearly(tmp_path, data):
     document, path = copy.deepcopy(DOCUMENT), tmp_path / "c.json"
