@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from fastmegp._files import read_json, write_json, write_text
+from fastmegp._runtime.files import read_json, write_json, write_text
 
 
 def test_round_trip_leaves_only_the_file(tmp_path):

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from .._threads import single_blas_thread, spread, thread_count
+from .._runtime.threads import single_blas_thread, spread, thread_count
 from .dataset import Dataset
 
 _FOLDS = 5

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from sklearn.base import is_classifier
 
-from .._files import write_text
+from .._runtime.files import write_text
 from .output import check_outputs, listing, note
 from .record import load
 

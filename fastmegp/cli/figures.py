@@ -11,7 +11,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from .. import plot
-from .._files import write_bytes
+from .._runtime.files import write_bytes
 from ..plot._style import SIZE
 
 # Text stays text in an SVG, so that the browser's fonts draw scripts that matplotlib's lack.

@@ -5,7 +5,7 @@ from argparse import Namespace
 from importlib import import_module
 
 from .. import MEGPClassifier, MEGPRegressor
-from .._files import write_text
+from .._runtime.files import write_text
 from . import dataset, summary
 from .baseline import linear_score
 from .output import check_outputs, compile_notice, note

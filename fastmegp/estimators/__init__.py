@@ -1,6 +1,6 @@
 """The scikit-learn face: validation, column encoding and cross-fitting."""
 
-from .._files import StrPath
+from .._runtime.files import StrPath
 from . import persistence
 from .classifier import MEGPClassifier
 from .regressor import MEGPRegressor

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from .._files import StrPath
-from .._threads import single_blas_thread, thread_count
+from .._runtime.files import StrPath
+from .._runtime.threads import single_blas_thread, thread_count
 from ..model import export
 from ..model.model import Model
 from . import fitting, parameters, persistence, plan, table

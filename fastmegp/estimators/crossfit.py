@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._clock import Clock
-from .._progress import Bar
-from .._threads import AGAIN
+from .._runtime.clock import Clock
+from .._runtime.progress import Bar
+from .._runtime.threads import AGAIN
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
 from .effects import Effects

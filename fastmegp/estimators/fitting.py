@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._clock import TIME, Clock
+from .._runtime.clock import TIME, Clock
 from ..evolution import descriptors
 from ..model.columns import Input, Scaled
 from ..model.model import Model

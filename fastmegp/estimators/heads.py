@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._clock import Clock
+from .._runtime.clock import Clock
 from ..evolution.ridge import FLAT
 from ..evolution.run import Archive, reach
 from ..model.columns import Column, Input

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._threads import thread_count
+from .._runtime.threads import thread_count
 from ..evolution import descriptors
 from ..trees.layout import MAX_DEPTH
 from ..trees.operators import FUNCTIONS

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from .._files import StrPath, read_json, write_json
+from .._runtime.files import StrPath, read_json, write_json
 from ..model import document
 from ..model.document import Field, nullable
 from . import parameters

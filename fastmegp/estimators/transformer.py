@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._threads import thread_count
+from .._runtime.threads import thread_count
 from ..model.model import Model
 from ..model.program import Program
 from ..model.selection import forward

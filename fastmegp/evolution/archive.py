@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ..trees.chance import below, start_stream
 from ..trees.simd import LANES, fill, load, store, total
 from .ridge import Heads, dot

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ..trees.chance import below, start_stream, uniform
 from ..trees.simd import SHORT_LANES, load_short, store
 from ..trees.variation import CROSS, FRESH, HABITS, REGROW, Grammar, append, remember

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ..trees.simd import LANES, fill, load, store, total
 from .ridge import dot
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ..trees.chance import below, uniform
 from ..trees.machine import evaluate
 from ..trees.simd import LANES, fill, load, total

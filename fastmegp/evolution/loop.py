@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ..trees.machine import evaluate
 from ..trees.simd import LANES, load, maximum, minimum, store
 from ..trees.variation import Grammar

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ..trees.simd import LANES, SHORT_LANES, fill, load, load_short, maximum, store, total
 
 FLAT = 1e-5  # A tree that varies less than this, relative to 1 + |mean|, holds only rounding noise.

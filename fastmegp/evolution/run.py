@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._clock import Clock
+from .._runtime.clock import Clock
 from ..trees.layout import MAX_NODES, column_node, column_of, opcode, split
 from ..trees.machine import STACK_SIZE
 from ..trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, RAMP

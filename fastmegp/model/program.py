@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._jit import kernel
-from .._threads import spread
+from .._runtime.jit import kernel
+from .._runtime.threads import spread
 from ..trees.layout import column_of, constants, opcode
 from ..trees.machine import apply
 from ..trees.operators import ARITY, COLUMN

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._files import StrPath, read_json, write_json
+from .._runtime.files import StrPath, read_json, write_json
 from . import _checks
 from ._dimensions import Categorical, Dimension, Integer, Real
 from ._space import MAX_DIMENSIONS, Space

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import qmc
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ._space import Space
 
 JUMP_RATE = 0.3  # the highest chance that a scattered candidate jumps on any one discrete axis

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ._strategy import Strategy
 
 MAX_PASSES = 10

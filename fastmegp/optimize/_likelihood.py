@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from ._gp import Hyperparameters, inverse_factor, matern
 
 MAX_EVALUATIONS = 8

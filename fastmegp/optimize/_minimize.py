@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from .._progress import Bar
+from .._runtime.progress import Bar
 from . import _checks
 from ._optimizer import Optimizer, Seed
 from ._space import Point, SpaceLike

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from scipy.special import stdtrit
 
-from .._files import StrPath
-from .._threads import single_blas_thread
+from .._runtime.files import StrPath
+from .._runtime.threads import single_blas_thread
 from . import _campaign, _checks
 from ._dimensions import Dimension
 from ._space import Coordinates, Point, Space, SpaceLike

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from .operators import ARITY, COLUMN
 
 MAX_NODES = 128

@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from .lanes import Lanes
 from .layout import MAX_DEPTH, column_of, constants, opcode
 from .operators import ARITY, COLUMN, OPERATORS

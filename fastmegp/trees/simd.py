@@ -16,7 +16,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .._jit import CHECKING_BOUNDS
+from .._runtime.jit import CHECKING_BOUNDS
 from . import lanes
 from .lanes import Lanes
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._runtime.jit import kernel
 from .chance import below, uniform
 from .layout import MAX_NODES, column_node, column_of, constants, depth, make_node, opcode, subtree_start
 from .operators import AFFINE, ARITY, COLUMN, CONSTANT, RAMP

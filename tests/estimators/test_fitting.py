@@ -11,8 +11,9 @@ from numba.core import event
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.decomposition import TruncatedSVD
 
-from fastmegp import MEGPRegressor, _clock
-from fastmegp._jit import kernel
+from fastmegp import MEGPRegressor
+from fastmegp._runtime import clock as _clock
+from fastmegp._runtime.jit import kernel
 from fastmegp.estimators import fitting, heads, sampling
 from fastmegp.estimators.blend import blend
 from fastmegp.evolution.descriptors import NAMES

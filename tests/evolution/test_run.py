@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from sklearn.decomposition import KernelPCA
 from sklearn.preprocessing import FunctionTransformer
 
-from fastmegp._jit import kernel
-from fastmegp._threads import thread_count
+from fastmegp._runtime.jit import kernel
+from fastmegp._runtime.threads import thread_count
 from fastmegp.estimators.plan import TABLE_1
 from fastmegp.evolution import cosine, run
 from fastmegp.evolution.descriptors import Descriptor

@@ -2,7 +2,7 @@ from importlib import import_module
 
 import pytest
 
-from fastmegp._threads import thread_count
+from fastmegp._runtime.threads import thread_count
 
 
 @pytest.fixture(params=["omp", "workqueue"])

@@ -10,7 +10,7 @@ import pytest
 from .process import ROOT, run
 
 PROBE = """
-from .._jit import kernel
+from .._runtime.jit import kernel
 from . import (
     relay,
 )

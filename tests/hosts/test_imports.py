@@ -6,6 +6,7 @@ from pathlib import Path
 from .process import run
 
 MAY_IMPORT = {
+    "_runtime": set(),
     "trees": set(),
     "optimize": set(),
     "evolution": {"trees"},
@@ -48,4 +49,4 @@ def test_imports_point_one_way():
             if isinstance(node, ast.ImportFrom) and node.level:
                 origin = resolve_name("." * node.level + (node.module or ""), ".".join(package))
                 parts = {f"{origin}.{alias.name}".split(".")[1] for alias in node.names}
-                assert parts & set(MAY_IMPORT) <= MAY_IMPORT[package[1]] | {package[1]}, path
+                assert parts & set(MAY_IMPORT) <= MAY_IMPORT[package[1]] | {package[1], "_runtime"}, path

@@ -42,7 +42,7 @@ def triple(x):
 
 
 def interrupt_the_compiler():
-    from fastmegp._jit import kernel
+    from fastmegp._runtime.jit import kernel
 
     def press(frame, event, _):
         if frame.f_code.co_name == "_raw_object_cache_notify":  # LLVM's callback, which swallows exceptions

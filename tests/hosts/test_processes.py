@@ -17,7 +17,7 @@ def in_fork(body):
 
 
 def fork_after_a_fit():
-    from fastmegp._threads import thread_count
+    from fastmegp._runtime.threads import thread_count
 
     def again():
         np.testing.assert_array_equal(everything(0), expected)
@@ -47,7 +47,7 @@ def test_a_child_survives_a_pool_that_its_parent_started_for_something_else():
 
 def optimise(seed):
     from fastmegp import minimize
-    from fastmegp._threads import thread_count
+    from fastmegp._runtime.threads import thread_count
 
     return minimize(np.linalg.norm, [(-1, 1)] * 2, n_calls=12, random_state=seed).fun, thread_count(None)
 

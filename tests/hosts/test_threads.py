@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fastmegp import _threads
+from fastmegp._runtime import threads as _threads
 
 from .process import PATIENCE, everything, run, table
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmegp._jit import kernel
+from fastmegp._runtime.jit import kernel
 from fastmegp.model.columns import Input, Scaled
 from fastmegp.model.program import Program
 from fastmegp.trees import machine

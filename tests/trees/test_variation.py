@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmegp._jit import kernel
+from fastmegp._runtime.jit import kernel
 from fastmegp.trees import layout, variation
 from fastmegp.trees.operators import AFFINE, COLUMN, OPERATORS, RAMP
 from tests import oracles

@@ -15,7 +15,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._clock import Clock
+from ..._runtime.clock import Clock
 from ...model.algebra import Algebra, Term, from_tree, product, written
 from ...model.expression import Expression, number, walk
 from ...model.formula import Entry

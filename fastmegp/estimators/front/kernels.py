@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._jit import kernel
+from ..._runtime.jit import kernel
 from ...trees.layout import column_of, opcode, subtree_start
 from ...trees.machine import STACK_SIZE, evaluate
 from ...trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, RAMP

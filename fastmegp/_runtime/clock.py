@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _threads
+from .threads import spread
 
 
 class _Time:
@@ -57,4 +57,4 @@ class Clock:
 
     def spread(self, function: Callable[[Any], Any], jobs: Iterable[Any], threads: int) -> list[Any]:
         """Map `function` over `jobs` on threads that all stop when one does."""
-        return _threads.spread(function, jobs, threads, self._cancelled.set)
+        return spread(function, jobs, threads, self._cancelled.set)

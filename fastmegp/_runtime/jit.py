@@ -20,7 +20,7 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-from ._clock import TIME
+from .clock import TIME
 
 # Never `nnan` or `ninf`: they would fold away the finiteness checks by which bad trees lose.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
