@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..estimators.table import MAX_MAGNITUDE, label
+from ..data.table import MAX_MAGNITUDE, label
 from . import cells
 from .names import find, tidy
 from .output import listing, word

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..data.table import MAX_INPUTS, label
 from ..estimators.classifier import MAX_CLASSES
-from ..estimators.table import MAX_INPUTS, label
 from . import sheet
 from .columns import Column, Columns
 from .output import counted, listing, word

@@ -10,10 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._runtime.files import StrPath
 from .._runtime.threads import single_blas_thread, thread_count
+from ..data import table
+from ..ensemble import fitting, plan
+from ..ensemble.importance import importances
+from ..ensemble.options import Options
 from ..model import export
 from ..model.model import Model
-from . import fitting, parameters, persistence, plan, table
-from .importance import importances
+from . import parameters, persistence
 
 
 class BaseMEGP(BaseEstimator):
@@ -215,7 +218,7 @@ class BaseMEGP(BaseEstimator):
         """Set the attributes that are particular to the estimator."""
         raise NotImplementedError
 
-    def _explain(self, found: fitting.Fit, encoded: np.ndarray, y: np.ndarray, options: parameters.Options) -> None:
+    def _explain(self, found: fitting.Fit, encoded: np.ndarray, y: np.ndarray, options: Options) -> None:
         """Build the formulas, if the estimator has any."""
 
     def _encode(self, X: Any) -> np.ndarray:

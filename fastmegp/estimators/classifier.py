@@ -10,9 +10,9 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
+from ..ensemble.blend import training_means
+from ..ensemble.fitting import Fit
 from .base import BaseMEGP
-from .blend import training_means
-from .fitting import Fit
 from .parameters import check_number
 
 MAX_CLASSES = 200

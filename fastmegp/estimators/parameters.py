@@ -1,6 +1,5 @@
 """Checking the estimators' parameters, and the limits on them."""
 
-from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,12 +7,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._runtime.threads import thread_count
+from ..ensemble.options import Options
+from ..ensemble.plan import TABLE_1
 from ..evolution import descriptors
 from ..trees.layout import MAX_DEPTH
 from ..trees.operators import FUNCTIONS
-from .plan import TABLE_1, Style
-
-MAX_BYTES = 8e9  # the most memory that the search may plan to use
 
 _RANGES: dict[str, tuple[type, float, float]] = {
     "population_size": (Integral, 1, 100_000),
@@ -31,21 +29,6 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "max_time": (Real, 1e-9, np.inf),
     "n_jobs": (Integral, -np.inf, np.inf),
 }
-
-
-@dataclass(frozen=True)
-class Options:
-    """An estimator's parameters, checked."""
-
-    settings: dict[str, Any]  # those of `plan.TABLE_1` that are not None
-    variation: str
-    descriptor: Any
-    reference_alpha: float | None
-    n_folds: int
-    max_time: float | None
-    threads: int
-    seed: int
-    verbose: bool
 
 
 def check_number(name: str, value: Any, kind: type, low: float, high: float) -> None:
@@ -89,13 +72,3 @@ def check(parameters: dict[str, Any]) -> Options:
         int(seed),
         bool(parameters["verbose"]),
     )
-
-
-def check_memory(styles: list[Style], rows: int, columns: int, targets: int, n_folds: int) -> None:
-    """Refuse settings that would need more than `MAX_BYTES`, before any of it is taken."""
-    needed = n_folds * sum(style.settings.memory(rows, columns, targets) for style in styles)
-    if needed > MAX_BYTES:
-        raise ValueError(
-            f"these settings need about {needed / 1e9:.1f} GB on {rows:,} rows, and the limit is "
-            f"{MAX_BYTES / 1e9:.0f} GB; lower population_size, grid_size, n_trees or n_folds, or sample the rows"
-        )

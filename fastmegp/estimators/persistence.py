@@ -9,10 +9,10 @@ import numpy as np
 
 from .. import __version__
 from .._runtime.files import StrPath, read_json, write_json
+from ..ensemble.intervals import COVERAGES
 from ..model import document
 from ..model.document import Field, nullable
 from . import parameters
-from .intervals import COVERAGES
 
 FORMAT = "fastmegp-model"
 VERSION = 1

@@ -9,12 +9,13 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..ensemble.fitting import Fit
+from ..ensemble.intervals import COVERAGES, error_quantiles
+from ..ensemble.options import Options
 from ..model.formula import Entry, Formula
 from . import front
 from .base import BaseMEGP
-from .fitting import Fit
-from .intervals import COVERAGES, error_quantiles
-from .parameters import Options, check_number
+from .parameters import check_number
 
 
 class MEGPRegressor(RegressorMixin, BaseMEGP):

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._runtime.threads import thread_count
+from ..ensemble.fitting import Fit
 from ..model.model import Model
 from ..model.program import Program
 from ..model.selection import forward
 from ..trees.layout import column_node
 from .base import BaseMEGP
 from .classifier import MAX_CLASSES
-from .fitting import Fit
 from .parameters import check_number
 
 _CANDIDATES = 1000

@@ -7,7 +7,7 @@ from sklearn.datasets import make_moons
 from sklearn.linear_model import LinearRegression
 
 from fastmegp import MEGPClassifier, MEGPTransformer
-from fastmegp.estimators import fitting
+from fastmegp.ensemble import fitting
 from fastmegp.model.selection import forward
 
 

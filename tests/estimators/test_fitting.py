@@ -14,8 +14,10 @@ from sklearn.decomposition import TruncatedSVD
 from fastmegp import MEGPRegressor
 from fastmegp._runtime import clock as _clock
 from fastmegp._runtime.jit import kernel
-from fastmegp.estimators import fitting, heads, sampling
-from fastmegp.estimators.blend import blend
+from fastmegp.data import folds as sampling
+from fastmegp.ensemble import fitting
+from fastmegp.ensemble import refit as heads
+from fastmegp.ensemble.blend import blend
 from fastmegp.evolution.descriptors import NAMES
 from tests import oracles
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from fastmegp import MEGPRegressor
-from fastmegp.estimators.effects import Effects
+from fastmegp.data.effects import Effects
 from fastmegp.model.columns import Input, Lookup, Missing, Ranked, Scaled
 from fastmegp.model.program import Program
 from fastmegp.trees.layout import column_node

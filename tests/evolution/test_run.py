@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from fastmegp._runtime.jit import kernel
 from fastmegp._runtime.threads import thread_count
-from fastmegp.estimators.plan import TABLE_1
+from fastmegp.ensemble.plan import TABLE_1
 from fastmegp.evolution import cosine, run
 from fastmegp.evolution.descriptors import Descriptor
 from fastmegp.evolution.run import Run

@@ -16,11 +16,11 @@ from functools import partial
 import numpy as np
 
 from ..._runtime.clock import Clock
+from ...ensemble.fitting import Fit
+from ...ensemble.options import Options
 from ...model.algebra import Algebra, Term, from_tree, product, written
 from ...model.expression import Expression, number, walk
 from ...model.formula import Entry
-from ..fitting import Fit
-from ..parameters import Options
 from . import laws
 from .constants import Fitter, rounded
 from .search import SHORT, Choice, Fold, Ground, dealt

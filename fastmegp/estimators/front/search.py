@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...data import features
+from ...ensemble.fitting import Fit, column_values
+from ...ensemble.options import Options
 from ...evolution.run import Archive, Run
 from ...evolution.settings import Settings
 from ...model.columns import Column, Lookup, Missing, Ranked
@@ -12,9 +15,6 @@ from ...trees.layout import MAX_DEPTH, column_node, column_of, opcode
 from ...trees.machine import STACK_SIZE
 from ...trees.operators import COLUMN
 from ...trees.simd import aligned, padded
-from .. import features
-from ..fitting import Fit, column_values
-from ..parameters import Options
 from . import kernels, subsets
 from .subsets import Lesson
 

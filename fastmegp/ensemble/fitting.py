@@ -6,16 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._runtime.clock import TIME, Clock
+from ..data import features
+from ..data import folds as sampling
+from ..data.effects import Effects
 from ..evolution import descriptors
 from ..model.columns import Input, Scaled
 from ..model.model import Model
 from ..model.program import Program
 from ..trees.layout import column_node
-from . import crossfit, features, heads, plan, sampling
+from . import crossfit, plan
+from . import refit as heads
 from .blend import blend
 from .crossfit import Problem, Track
-from .effects import Effects
-from .parameters import Options, check_memory
+from .options import Options, check_memory
 
 SEARCH_ROWS = 40_000  # The greedy search sees a random sample of at most this many rows,
 SEARCH_VALUES = 20_000_000  # and of at most this many cells.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..data import folds as sampling
 from ..model.model import Model
-from . import sampling
 from .fitting import Fit
 
 _ROWS = 512

@@ -7,9 +7,9 @@ import numpy as np
 from .._runtime.clock import Clock
 from .._runtime.progress import Bar
 from .._runtime.threads import AGAIN
+from ..data.effects import Effects
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
-from .effects import Effects
 from .plan import Style
 
 _CHECKPOINTS = (0.04, 0.12, 0.25, 0.45, 0.7, 1.0)  # shares of a style's generations
