@@ -9,9 +9,9 @@ import numpy as np
 
 from .. import __version__
 from .._runtime.files import StrPath, read_json, write_json
+from .._runtime.schema import Field, nullable
 from ..ensemble.intervals import COVERAGES
 from ..model import document
-from ..model.document import Field, nullable
 from . import parameters
 
 FORMAT = "fastmegp-model"

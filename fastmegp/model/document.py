@@ -1,12 +1,11 @@
 """A model and its formulas as JSON values, and back. Reading checks everything that a kernel relies on."""
 
-import math
-import reprlib
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from .._runtime.schema import Field, nullable
 from ..trees.layout import MAX_CONSTANT, MAX_DEPTH, MAX_NODES, column_node, column_of, constants, make_node, opcode
 from ..trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, OPERATORS, RAMP
 from .columns import Column, Input, Lookup, Missing, Ranked, Scaled
@@ -17,52 +16,6 @@ from .model import Model
 MAX_KNOTS = 256
 MAX_FORMULA_DEPTH = 100
 _CONSTANTS = {CONSTANT: 1, AFFINE: 2, RAMP: 2}  # how many each operator has
-
-
-class Field:
-    """A JSON value and where it is in the file. Each method returns it in some form or raises ValueError."""
-
-    def __init__(self, value: Any, path: str = "") -> None:
-        self.value, self.path = value, path
-
-    def require(self, condition: Any, wanted: str) -> None:
-        if not condition:
-            raise ValueError(f"{self.path or 'the content'} must be {wanted}, not {reprlib.repr(self.value)}")
-
-    def of(self, *kinds: type) -> Any:
-        if type(self.value) not in kinds:
-            self.require(False, " or ".join(kind.__name__ for kind in kinds))
-        return self.value
-
-    def __getitem__(self, key: str) -> "Field":
-        path = f"{self.path}.{key}".removeprefix(".")
-        if key not in self.of(dict):
-            raise ValueError(f"{path} is missing")
-        return Field(self.value[key], path)
-
-    def items(self, least: int = 0, most: float = math.inf) -> list["Field"]:
-        wanted = f"{least}" if least == most else f"{least} or more" if most == math.inf else f"{least} to {most}"
-        self.require(least <= len(self.of(list)) <= most, f"a list of {wanted} items")
-        return [Field(value, f"{self.path}[{i}]") for i, value in enumerate(self.value)]
-
-    def index(self, count: int) -> int:
-        self.require(0 <= self.of(int) < count, f"from 0 to {count - 1}")
-        return self.value
-
-    def number(self, nullable: bool = False) -> float:
-        """A finite number. If `nullable`, null stands for NaN."""
-        if nullable and self.value is None:
-            return math.nan
-        self.require(abs(self.of(float, int)) < 1e308, "a finite number")
-        return float(self.value)
-
-    def numbers(self, count: int | None = None, nullable: bool = False) -> list[float]:
-        return [item.number(nullable) for item in (self.items() if count is None else self.items(count, count))]
-
-
-def nullable(values: Any) -> Any:
-    """Return a number or an array as JSON values, with null for what is not finite."""
-    return np.where(np.isfinite(values), np.asarray(values).astype(object), None).tolist()  # type: ignore[call-overload]
 
 
 def write_model(model: Model) -> dict[str, Any]:
