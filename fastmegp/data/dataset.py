@@ -1,0 +1,51 @@
+"""The rows that a fit learns from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model.columns import Input
+from .repeats import specimens
+from .table import recount
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """An encoded table with its targets. Every weight is positive."""
+
+    table: np.ndarray  # (rows, inputs)
+    inputs: tuple[Input, ...]
+    targets: np.ndarray  # (rows, outputs)
+    weights: np.ndarray
+    groups: np.ndarray | None  # numbers from 0; rows with one number share a fold
+    rows: np.ndarray  # each row's position in the user's table
+    min_level_rows: int | None = None  # see `table.kept_levels`
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """Return the data set that these rows alone would have made."""
+        table = self.table[rows]
+        return replace(
+            self,
+            table=table,
+            inputs=recount(table, self.inputs),
+            targets=self.targets[rows],
+            weights=self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            rows=self.rows[rows],
+        )
+
+    def merge_repeats(self) -> tuple["Dataset", np.ndarray]:
+        """Return one row for each specimen, with its mean target and total weight, and the row that each row became.
+
+        Least squares gives the same fit either way, but leaving one row out now leaves out a whole specimen.
+        """
+        labels = specimens(self.table, np.array([entry.levels is None for entry in self.inputs]), self.targets)
+        if labels is None:
+            return self, np.arange(len(self.table))
+        if self.groups is not None:  # The user has said which rows belong together.
+            labels = labels * (self.groups.max() + 1) + self.groups
+        _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+        merged, index = self.take(np.sort(first)), np.argsort(np.argsort(first))[inverse]
+        weights = np.bincount(index, self.weights)
+        shifts = [np.bincount(index, self.weights * x) / weights for x in (self.targets - merged.targets[index]).T]
+        return replace(merged, targets=merged.targets + np.transpose(shifts), weights=weights / weights.max()), index
