@@ -1,4 +1,4 @@
-"""The `fastmegp` command. Each subcommand's module is imported only when it runs, so `--help` is instant."""
+"""The `fastmegp` command."""
 
 import atexit
 import gc
@@ -6,9 +6,8 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
-from .arguments import parse
+from .commands import parse
 from .output import note
 
 _OPTIONAL = ("matplotlib", "openpyxl", "pandas", "sympy")
@@ -32,9 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # The process is ours, and would spend a quarter of a short command on collecting garbage.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-    args = parse(sys.argv[1:] if argv is None else argv)
     try:
-        import_module(f".{args.command}", __name__).run(args)
+        args = parse(sys.argv[1:] if argv is None else argv)
+        args.run(args)
         sys.stdout.flush()
         return 0
     except KeyboardInterrupt:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..data.table import MAX_INPUTS, label
 from ..estimators.classifier import MAX_CLASSES
-from . import sheet
-from .columns import Column, Columns
 from .output import counted, listing, word
+from .tables import sheet
+from .tables.columns import Column, Columns
 
 MIN_ROWS = 5
 _FEW_VALUES = 10

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from fastmegp import Categorical, Integer, Optimizer, Real
-from fastmegp.cli import campaign, main
+from fastmegp.cli import main
+from fastmegp.cli.commands import campaign
 
 NEW = "campaign new c.json --real T=20:80:0.5 --choice solvent=water,ethanol --maximize --seed 0"
 

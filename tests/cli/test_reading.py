@@ -13,7 +13,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fastmegp.cli import arguments, asides, cells, dataset, names
+from fastmegp.cli import commands, dataset, names
+from fastmegp.cli.tables import asides, cells
 
 T = [20.5, -3.25, 61.0, 47.125, 33.0, 78.5]
 P = [1200.0, 980.0, 15300.0, 2750.0, 999.0, 4100.0]
@@ -36,7 +37,7 @@ GERMAN = table(delimiter=";").replace(".", ",")
 def read(content, flags="", name="data.csv"):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return dataset.read(arguments.parse(["fit", name, "--target", "yield", *shlex.split(flags)]))
+    return dataset.read(commands.parse(["fit", name, "--target", "yield", *shlex.split(flags)]))
 
 
 def column(values, flags="", name="x", delimiter=","):
@@ -170,7 +171,7 @@ def test_refusals(content, cause):
 
 
 def test_size_limit_counts_unpacked_bytes(monkeypatch):
-    monkeypatch.setattr("fastmegp.cli.rows.MAX_BYTES", 1000)
+    monkeypatch.setattr("fastmegp.cli.tables.rows.MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="limit"):
         read(gzip.compress((CLEAN + BODY * 50).encode()), name="data.csv.gz")
 

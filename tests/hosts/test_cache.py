@@ -57,7 +57,7 @@ def cache_keys():
 def test_the_real_kernels_depend_on_their_constants_files_and_no_others(package):
     keys = json.loads(run(cache_keys, before=package.parent))
     for files, stale in [
-        (["evolution/state.py", "cli/fit.py"], {"search"}),
+        (["evolution/state.py", "cli/commands/fit.py"], {"search"}),
         (["model/columns.py", "optimize/_strategy.py"], {"prediction", "optimiser"}),
     ]:
         for name in files:

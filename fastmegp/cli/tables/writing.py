@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.files import write_bytes, write_text
+from ..._runtime.files import write_bytes, write_text
 from . import cells
 from .columns import Columns
 

@@ -1,7 +1,7 @@
 """`fastmegp demo`: one fit of real data, on the required dependencies alone."""
 
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -9,8 +9,12 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-from .. import MEGPRegressor
-from .output import aligned, compile_notice
+from ... import MEGPRegressor
+from ..output import aligned, compile_notice
+
+
+def declare(parser: ArgumentParser) -> None:
+    """The command takes no arguments."""
 
 
 def run(args: Namespace) -> None:

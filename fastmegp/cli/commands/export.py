@@ -1,15 +1,31 @@
 """`fastmegp export`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from sklearn.base import is_classifier
 
-from .._runtime.files import write_text
-from .output import check_outputs, listing, note
-from .record import load
+from ..._runtime.files import write_text
+from .. import arguments
+from ..output import check_outputs, listing, note
+from ..record import load
 
 _BY_EXTENSION = {".py": "python", ".c": "c", ".h": "c", ".sql": "sql", ".tex": "latex"}
 _FORMULA_ONLY = ("spreadsheet", "latex", "text")
+
+
+def declare(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("model", type=Path, help="a saved model")
+    parser.add_argument(
+        "--to",
+        choices=["python", "c", "sql", "spreadsheet", "latex", "text"],
+        help="by default, told by the output's extension; the last three are for formulas",
+    )
+    parser.add_argument(
+        "--terms", type=arguments.COUNT, metavar="N", help="export a formula of at most N terms, not the model"
+    )
+    arguments.add_output(parser, "where to write (default: standard output)")
 
 
 def run(args: Namespace) -> None:

@@ -4,8 +4,8 @@ import json
 import math
 from typing import Any
 
-from ..optimize import Categorical, Optimizer, Real, Trial
-from .output import aligned, counted, listing, printable
+from ...optimize import Categorical, Optimizer, Real, Trial
+from ..output import aligned, counted, listing, printable
 
 
 def named(optimizer: Optimizer, values: Any) -> dict[str, Any]:

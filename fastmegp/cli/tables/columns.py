@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..data.table import MAX_MAGNITUDE, label
+from ...data.table import MAX_MAGNITUDE, label
+from ..names import find, tidy
+from ..output import listing, word
 from . import cells
-from .names import find, tidy
-from .output import listing, word
 from .sheet import Sheet
 
 MAX_LABEL_UNITS = 12  # "1st", "2nd" and "3rd" are labels; more distinct cells than this are measurements.

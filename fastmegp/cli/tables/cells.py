@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .names import NARROW, tidy
+from ..names import NARROW, tidy
 
 GAPS = frozenset(
     ["", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"]

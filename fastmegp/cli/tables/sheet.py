@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..names import loose
+from ..output import listing
 from .asides import asides, names_a_summary
 from .cells import text
-from .names import loose
-from .output import listing
 from .rows import find_header, read_rows
 
 MAX_CELLS = 20_000_000

@@ -3,19 +3,58 @@
 import json
 import math
 import sqlite3
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..optimize import Categorical, Integer, Optimizer, Real, SpaceExhausted, Trial
+from ...optimize import Categorical, Integer, Optimizer, Real, SpaceExhausted, Trial
+from .. import arguments
+from ..names import find
+from ..output import check_outputs, compile_notice, listing
 from . import logbook
-from .names import find
-from .output import check_outputs, compile_notice, listing
 
 LOCK_SECONDS = 600
 _RANGE = "NAME=LOW:HIGH, with :STEP or :log after it if need be"
+
+
+def declare(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    new = arguments.add_command(actions, "new", "start a campaign file")
+    ask = arguments.add_command(actions, "ask", "suggest the next trial, and record it as pending")
+    tell = arguments.add_command(actions, "tell", "record a trial's reading")
+    amend = arguments.add_command(actions, "amend", "correct or remove a trial")
+    status = arguments.add_command(actions, "status", "list the trials, the best reading and the recommendation")
+    for action in (new, ask, tell, amend, status):
+        action.add_argument("file", type=Path, help="the campaign, as JSON")
+
+    for kind, form, text in (
+        ("real", "NAME=LOW:HIGH[:STEP][:log]", "a number, such as T=20:80:0.5 or rate=1e-4:1:log"),
+        ("integer", "NAME=LOW:HIGH[:STEP][:log]", "a whole number, such as passes=1:6"),
+        ("choice", "NAME=A,B,...", "one of several labels, such as solvent=water,ethanol"),
+    ):
+        tagged = lambda spec, kind=kind: (kind, spec)  # noqa: E731
+        new.add_argument(f"--{kind}", dest="settings", type=tagged, action="append", metavar=form, help=text)
+    goal = new.add_mutually_exclusive_group(required=True)
+    goal.add_argument("--maximize", "--maximise", action="store_true", help="seek the highest reading")
+    goal.add_argument("--minimize", "--minimise", action="store_true", help="seek the lowest reading")
+    new.add_argument("--seed", type=arguments.SEED, metavar="N", help="makes the suggestions repeatable")
+
+    ask.add_argument(
+        "-n", "--count", type=arguments.between(int, 1, 1000), default=1, help="trials to run side by side"
+    )
+    tell.add_argument("value", help="the reading, or the word failed")
+    tell.add_argument("--trial", type=int, metavar="ID", help="needed when several trials are pending")
+    amend.add_argument("trial", type=int, help="the trial's number")
+    amend.add_argument("--value", help="the right reading, or the word failed")
+    amend.add_argument("--remove", action="store_true", help="forget the trial")
+    for action in (tell, amend):
+        action.add_argument("--at", **arguments.LIST, metavar="NAME=VALUE", help="the settings that were really used")
+    arguments.add_output(status, "draw the progress in a .png, .svg or .pdf file", ["--plot"])
+    for action in (ask, status):
+        action.add_argument("--json", action="store_true", help="print JSON, for scripts")
 
 
 def run(args: Namespace) -> None:
@@ -173,7 +212,7 @@ def _amend(optimizer: Optimizer, args: Namespace) -> str:
 
 def _status(optimizer: Optimizer, args: Namespace) -> None:
     if args.plot:
-        from .figures import save_progress
+        from ..figures import save_progress
 
         check_outputs([args.plot], [args.file], args.force)
         save_progress(optimizer, args.plot)

@@ -1,18 +1,30 @@
 """`fastmegp predict`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from ..model.columns import Input
-from . import sheet, writing
-from .columns import Column, Columns
-from .names import loose, match
-from .output import check_outputs, compile_notice, counted, listing, note
-from .record import Record, load
+from ...model.columns import Input
+from .. import arguments
+from ..names import loose, match
+from ..output import check_outputs, compile_notice, counted, listing, note
+from ..record import Record, load
+from ..tables import sheet, writing
+from ..tables.columns import Column, Columns
+
+
+def declare(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("model", type=Path, help="a saved model")
+    arguments.add_table(parser)
+    arguments.add_output(parser, "a .csv, .tsv, .gz or .xlsx file (default: standard output)")
+    parser.add_argument(
+        "--coverage", type=arguments.between(float, 0.001, 0.999), default=0.9, help="of the intervals (default: 0.9)"
+    )
 
 
 def run(args: Namespace) -> None:

@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .names import loose
-from .output import listing
+from ..names import loose
+from ..output import listing
 
 MAX_BYTES = 200 * 2**20  # once unpacked
 _HEAD = 100  # The header is among this many first rows.
