@@ -43,7 +43,7 @@ def declare(parser: ArgumentParser) -> None:
     new.add_argument("--seed", type=arguments.SEED, metavar="N", help="makes the suggestions repeatable")
 
     ask.add_argument(
-        "-n", "--count", type=arguments.between(int, 1, 1000), default=1, help="trials to run side by side"
+        "-n", "--count", type=arguments.between(int, 1, 1000), default=1, help="trials to run at once"
     )
     tell.add_argument("value", help="the reading, or the word failed")
     tell.add_argument("--trial", type=int, metavar="ID", help="needed when several trials are pending")
