@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._dimensions import Categorical, Integer, Real
-from ._minimize import minimize
-from ._optimizer import Optimizer
-from ._strategy import GrowingKappa, Strategy
-from ._suggest import SpaceExhausted
-from ._trials import Explanation, Prediction, Recommendation, Trial
+from .candidates import SpaceExhausted
+from .dimensions import Categorical, Integer, Real
+from .loop import minimize
+from .optimizer import Optimizer
+from .results import Explanation, Prediction, Recommendation, Trial
+from .strategy import GrowingKappa, Strategy
 
 if TYPE_CHECKING:
-    from ._search import CGGPUCBSearchCV
+    from .integrations.scikit_learn import CGGPUCBSearchCV
 
 __all__ = [
     "CGGPUCBSearchCV",
@@ -32,6 +32,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name != "CGGPUCBSearchCV":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from ._search import CGGPUCBSearchCV  # scikit-learn takes seconds to load
+    from .integrations.scikit_learn import CGGPUCBSearchCV  # scikit-learn takes seconds to load
 
     return CGGPUCBSearchCV

@@ -1,7 +1,7 @@
 """Pictures of fitted models and of optimisation runs. Each function draws on `ax`, or a new figure, and returns it."""
 
-from ._model import confusion, front, grid, importances, learning_curves, predictions
-from ._optimizer import clusters, convergence, posterior
+from .model import confusion, front, grid, importances, learning_curves, predictions
+from .optimizer import clusters, convergence, posterior
 
 __all__ = [
     "clusters",

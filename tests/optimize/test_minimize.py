@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.optimize import OptimizeResult
 
 from fastmegp import Integer, minimize
-from fastmegp.optimize import _minimize
+from fastmegp.optimize import loop
 
 from .helpers import SQUARE, bowl
 
@@ -74,7 +74,7 @@ def test_a_callback_sees_progress_and_can_stop():
 
 def test_the_time_limit_stops_the_search(monkeypatch):
     evaluated = []
-    monkeypatch.setattr(_minimize.time, "monotonic", lambda: 10.0 * len(evaluated))
+    monkeypatch.setattr(loop.time, "monotonic", lambda: 10.0 * len(evaluated))
     result = minimize(lambda x: evaluated.append(x) or bowl(x), SQUARE, 30, max_time=35)
     assert (result.nfev, result.message) == (4, "max_time reached")
 

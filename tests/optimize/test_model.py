@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from fastmegp.optimize import _likelihood
-from fastmegp.optimize._gp import GaussianProcess, Hyperparameters
-from fastmegp.optimize._surrogate import Surrogate, subset
+from fastmegp.optimize.surrogate import likelihood
+from fastmegp.optimize.surrogate.gp import GaussianProcess, Hyperparameters
+from fastmegp.optimize.surrogate.model import Surrogate, subset
 
 from . import oracles
 from .helpers import SEEDS
@@ -76,9 +76,9 @@ def test_pending_points_change_only_the_variance(seed, size):
 def test_likelihood_and_its_derivatives_equal_the_oracles(seed, size):
     points, values, theta, categorical = draw(seed, size)
     targets, log_jacobians = np.array([values, np.exp(values)]), np.array([0, values.sum()])
-    objective = _likelihood.Objective(points, targets, log_jacobians, categorical)
+    objective = likelihood.Objective(points, targets, log_jacobians, categorical)
     found = objective(theta)
-    center, precision, _ = _likelihood._prior(size[1])
+    center, precision, _ = likelihood._prior(size[1])
     losses, means, variances = np.transpose([oracles.profile(points, row, theta, categorical) for row in targets])
     losses += (theta - center) @ precision @ (theta - center) / 2 - log_jacobians
     best = losses.argmin()
@@ -93,7 +93,7 @@ def test_the_fit_finds_the_noise_and_the_axis_that_matters():
     rng = np.random.default_rng(0)
     points = rng.random((80, 2))
     values = np.sin(9 * points[:, 0]) + rng.normal(0, 0.1, 80)
-    fitted, _ = _likelihood.fit(points, values[None], np.zeros(1), NO_CATEGORIES)
+    fitted, _ = likelihood.fit(points, values[None], np.zeros(1), NO_CATEGORIES)
     assert np.sqrt(fitted.nugget * fitted.variance) == pytest.approx(0.1, rel=0.25)
     assert fitted.lengths[1] > 5 * fitted.lengths[0]
 

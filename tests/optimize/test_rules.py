@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmegp import Optimizer, minimize
 from fastmegp.optimize import GrowingKappa, Strategy
-from fastmegp.optimize._candidates import is_near
-from fastmegp.optimize._clusters import choose, lloyd
+from fastmegp.optimize.acquisition import UpperConfidenceBound
+from fastmegp.optimize.candidates import is_near
+from fastmegp.optimize.clusters import choose, lloyd
 
 from . import oracles
 from .helpers import MIXED, SEEDS, SQUARE, bowl, drive, recipe
@@ -38,7 +39,7 @@ def test_nearness_equals_the_oracle(seed):
 def test_each_rule_on_a_worked_example(rule, query):
     # The best single candidate lies in the cluster with the worse centre.
     mean, std = np.array([[0, 1, 1, 10, 10, 10], [1, 0, 0, 10, 10.2, 10.5]])
-    choice = choose(mean, std, 1.0, Strategy(rule, n_clusters=2), np.random.default_rng(0))
+    choice = choose(mean, std, UpperConfidenceBound(1.0), Strategy(rule, n_clusters=2), np.random.default_rng(0))
     assert choice.query == query
 
 

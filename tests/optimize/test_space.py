@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmegp import Categorical, Integer, Optimizer, Real
-from fastmegp.optimize._space import Space
+from fastmegp.optimize.space import Space
 
 AXES = [
     Real(-3, 7),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from . import _checks
+from .._runtime import checks
 
 RULES = ("cg-gpucb2", "cg-gpucb-nn", "gp-ucb")
 CLUSTERINGS = ("kmeans", "mixture")
@@ -25,7 +25,7 @@ class GrowingKappa:
     divisor: float = 2.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "divisor", _checks.finite("divisor", self.divisor, low=1e-3))
+        object.__setattr__(self, "divisor", checks.finite("divisor", self.divisor, low=1e-3))
 
     def __call__(self, step: int, n_dims: int) -> float:
         """Return κ for trial number `step`, counted from 1."""
@@ -34,10 +34,7 @@ class GrowingKappa:
 
 def check_kappa(value: Any) -> float:
     """Return a usable κ."""
-    kappa = _checks.finite("kappa", value, low=0)
-    if kappa > 1e6:
-        raise ValueError(f"kappa must be at most 1e6, got {kappa:g}")
-    return kappa
+    return checks.finite("kappa", value, 0, 1e6)
 
 
 @dataclass(frozen=True)
@@ -88,14 +85,14 @@ class Strategy:
     restarts: bool = True
 
     def __post_init__(self) -> None:
-        _checks.option("rule", self.rule, RULES)
-        _checks.option("clustering", self.clustering, CLUSTERINGS)
+        checks.option("rule", self.rule, RULES)
+        checks.option("clustering", self.clustering, CLUSTERINGS)
         checked = {
-            "n_clusters": _checks.whole("n_clusters", self.n_clusters, 1, 100),
-            "n_initial": _checks.whole("n_initial", self.n_initial, 1, 10_000),
-            "n_candidates": _checks.whole("n_candidates", self.n_candidates, 1, 2**14),
+            "n_clusters": checks.whole("n_clusters", self.n_clusters, 1, 100),
+            "n_initial": checks.whole("n_initial", self.n_initial, 1, 10_000),
+            "n_candidates": checks.whole("n_candidates", self.n_candidates, 1, 2**14),
             "kappa": self.kappa if callable(self.kappa) else check_kappa(self.kappa),
-        } | {name: _checks.flag(name, getattr(self, name)) for name in _SWITCHES}
+        } | {name: checks.flag(name, getattr(self, name)) for name in _SWITCHES}
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -120,4 +117,4 @@ def as_strategy(strategy: Strategy | str | None) -> Strategy:
     """Resolve the `strategy` argument of the public functions."""
     if isinstance(strategy, Strategy):
         return strategy
-    return Strategy() if strategy is None else Strategy.published(_checks.option("strategy", strategy, RULES))
+    return Strategy() if strategy is None else Strategy.published(checks.option("strategy", strategy, RULES))

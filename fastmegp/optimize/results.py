@@ -1,16 +1,11 @@
-"""The record of a campaign's trials, and what the optimiser reports about them."""
+"""What the optimiser reports about its trials."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ._space import Coordinates, Point
-
-MAX_TRIALS = 100_000
-MAX_ID = 2**53
-STATUSES = ("pending", "done", "failed")
+from .space import Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +28,6 @@ class Trial:
     x: Point
     value: float
     status: str
-
-
-class Record(NamedTuple):
-    """A trial as it is stored. A value of None is pending, and NaN is failed."""
-
-    id: int
-    coordinates: Coordinates
-    value: float | None
-
-    @property
-    def status(self) -> str:
-        return "pending" if self.value is None else "failed" if math.isnan(self.value) else "done"
 
 
 class Prediction(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks
+from .._runtime import checks
 
 MAX_LEVELS = 10**12
 MAX_CHOICES = 1_000
@@ -35,7 +35,7 @@ class _Range:
     def __post_init__(self) -> None:
         for name in ("low", "high") if self.step is None else ("low", "high", "step"):
             object.__setattr__(self, name, self._cast(name, getattr(self, name)))
-        object.__setattr__(self, "log", _checks.flag("log", self.log))
+        object.__setattr__(self, "log", checks.flag("log", self.log))
         width = self.high - self.low
         if not 0 < width < 1e300:
             raise ValueError(f"low must be below high, by less than 1e300: {self}")
@@ -48,7 +48,7 @@ class _Range:
             raise ValueError(f"the range or step is too fine for floating point; search an offset: {self}")
 
     def _cast(self, name: str, value: Any) -> float:
-        return _checks.finite(name, value)
+        return checks.finite(name, value)
 
     @cached_property
     def size(self) -> float:
@@ -145,7 +145,7 @@ class Integer(_Range):
         super().__post_init__()
 
     def _cast(self, name: str, value: Any) -> int:
-        return _checks.whole(name, value, -_LARGEST_INTEGER // 4, _LARGEST_INTEGER // 4)
+        return checks.whole(name, value, -_LARGEST_INTEGER // 4, _LARGEST_INTEGER // 4)
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.optimize import OptimizeResult
 
+from .._runtime import checks
 from .._runtime.progress import Bar
-from . import _checks
-from ._optimizer import Optimizer, Seed
-from ._space import Point, SpaceLike
-from ._strategy import Strategy
-from ._suggest import SpaceExhausted
-from ._trials import MAX_TRIALS
+from .candidates import SpaceExhausted
+from .history import MAX_TRIALS
+from .optimizer import Optimizer, Seed
+from .space import Point, SpaceLike
+from .strategy import Strategy
 
 
 def _result(optimizer: Optimizer, message: str, success: bool = True) -> OptimizeResult:
@@ -113,10 +113,8 @@ def minimize(
     """
     if not callable(func) or not (callback is None or callable(callback)):
         raise ValueError("func and callback must be callable")
-    n_calls = _checks.whole("n_calls", n_calls, 1, MAX_TRIALS)
-    if max_time is not None and not _checks.number("max_time", max_time) >= 0:
-        raise ValueError(f"max_time must be zero or more, got {max_time}")
-    deadline = time.monotonic() + (math.inf if max_time is None else max_time)
+    n_calls = checks.whole("n_calls", n_calls, 1, MAX_TRIALS)
+    deadline = time.monotonic() + (math.inf if max_time is None else checks.bounded("max_time", max_time, 0))
     optimizer = Optimizer(space, strategy=strategy, random_state=random_state)
     initial = _initial_points(optimizer, x0, n_calls)
 

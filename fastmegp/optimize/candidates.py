@@ -1,15 +1,24 @@
 """Drawing candidate points in a box of the unit cube, and keeping those not yet tried."""
 
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import qmc
 
 from .._runtime.jit import kernel
-from ._space import Space
+from .history import History
+from .space import Space
+from .surrogate.gp import squared_distances
 
 JUMP_RATE = 0.3  # the highest chance that a scattered candidate jumps on any one discrete axis
+SAME = 1e-6  # points this close on every axis of the unit cube are duplicates
+N_FILLING = 32  # candidates for filling a gap in the initial design
+
+
+class SpaceExhausted(RuntimeError):
+    """Raised by `Optimizer.ask` when a finite space has too few points that are neither tried nor pending."""
 
 
 @lru_cache(maxsize=16)
@@ -25,22 +34,22 @@ def sobol(n_dims: int, count: int, seed: int) -> np.ndarray:
 
 
 @kernel
-def mark_near(candidates: np.ndarray, points: np.ndarray, reach: np.ndarray, near: np.ndarray) -> None:
-    """Set `near` for each candidate that is within `reach`, on every axis, of one of the points."""
+def mark_near(candidates: np.ndarray, points: np.ndarray, half_width: np.ndarray, near: np.ndarray) -> None:
+    """Set `near` for each candidate that is within `half_width`, on every axis, of one of the points."""
     for i in range(len(candidates)):
         for j in range(len(points)):
             axis = 0
-            while axis < len(reach) and abs(candidates[i, axis] - points[j, axis]) <= reach[axis]:
+            while axis < len(half_width) and abs(candidates[i, axis] - points[j, axis]) <= half_width[axis]:
                 axis += 1
-            if axis == len(reach):
+            if axis == len(half_width):
                 near[i] = True
                 break
 
 
-def is_near(candidates: np.ndarray, points: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Return which candidates are within `reach`, on every axis, of one of the points."""
+def is_near(candidates: np.ndarray, points: np.ndarray, half_width: np.ndarray) -> np.ndarray:
+    """Return which candidates are within `half_width`, on every axis, of one of the points."""
     near = np.zeros(len(candidates), dtype=bool)
-    mark_near(np.ascontiguousarray(candidates), np.ascontiguousarray(points), reach, near)
+    mark_near(np.ascontiguousarray(candidates), np.ascontiguousarray(points), half_width, near)
     return near
 
 
@@ -90,3 +99,39 @@ class Box(NamedTuple):
                 space.categorical, np.where(jumps, abs(draws), origins), points + jumps * 2 * draws / space.levels
             )
         return space.snap(np.minimum(np.maximum(points, self.low), self.low + self.width))
+
+
+def distances(space: Space, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the squared distance in the unit cube between each pair of rows."""
+    return squared_distances(first, second, np.ones(space.n_dims), space.categorical)
+
+
+def untried(history: History, candidates: np.ndarray) -> np.ndarray:
+    """Return the candidates that are neither tried nor pending."""
+    return candidates[~is_near(candidates, history.points, np.full(history.space.n_dims, SAME))]
+
+
+def fresh(history: History, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return some untried points from all over the space."""
+    space = history.space
+    found = untried(history, Box.whole(space).spread(count, rng))
+    if not len(found) and space.discrete.all():
+        seen = {row.tobytes() for row in history.points}
+        found = np.array(list(islice((row for row in space.grid() if row.tobytes() not in seen), count)))
+        if not len(found):
+            raise SpaceExhausted(f"the space is exhausted: all {space.size:,} points are tried or pending")
+    return found if len(found) else fresh(history, count, rng)
+
+
+def initial_point(history: History, seed: int, rng: np.random.Generator) -> np.ndarray:
+    """Follow a Sobol sequence, or after failures and points from elsewhere, fill the largest gap."""
+    space, failures = history.space, history.points[history.failed]
+    design = space.snap(sobol(space.n_dims, len(history) + 1, seed).copy())
+    on_course = np.abs(design[:-1] - history.points).max(initial=0) < 0.01 and not len(failures)
+    if on_course and len(untried(history, design[-1:])):
+        return design[-1]
+    candidates = fresh(history, N_FILLING, rng)
+    gaps = distances(space, candidates, history.points).min(axis=1)
+    if len(failures):
+        gaps *= np.sqrt(distances(space, candidates, failures).min(axis=1))
+    return candidates[gaps.argmax()]

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..optimize import Categorical, Integer, Optimizer
-from ._style import BLUE, GREY, ORANGE, axes, count_along_x, legend, literal
+from .style import BLUE, GREY, ORANGE, axes, count_along_x, legend, literal
 
 _CURVE_POINTS = 300
 

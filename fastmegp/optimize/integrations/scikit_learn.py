@@ -11,11 +11,11 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
 from sklearn.model_selection._search import BaseSearchCV
 
-from . import _checks
-from ._dimensions import Categorical, Dimension, Integer, Real
-from ._optimizer import MAX_BATCH, Optimizer, Seed
-from ._strategy import Strategy
-from ._trials import MAX_TRIALS
+from ..._runtime import checks
+from ..dimensions import Categorical, Dimension, Integer, Real
+from ..history import MAX_TRIALS
+from ..optimizer import MAX_BATCH, Optimizer, Seed
+from ..strategy import Strategy
 
 _TAIL = 1e-3  # the share of an unbounded distribution left out at each open end
 
@@ -118,8 +118,8 @@ class CGGPUCBSearchCV(BaseSearchCV):
         self.random_state = random_state
 
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
-        n_iter = _checks.whole("n_iter", self.n_iter, 1, MAX_TRIALS)
-        batch_size = _checks.whole("batch_size", self.batch_size, 1, MAX_BATCH)
+        n_iter = checks.whole("n_iter", self.n_iter, 1, MAX_TRIALS)
+        batch_size = checks.whole("batch_size", self.batch_size, 1, MAX_BATCH)
         if not isinstance(self.space, Mapping):
             raise ValueError(f"space must be one dict from parameter names to dimensions, got {self.space!r:.80}")
         axes = {name: _axis(name, spec) for name, spec in self.space.items()}

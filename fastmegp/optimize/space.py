@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._dimensions import Categorical, Dimension, Integer, Real
+from .dimensions import Categorical, Dimension, Integer, Real
 
 MAX_DIMENSIONS = 200
+ROUNDING = 0.005  # how far rounding by hand may move a point along a stepless axis, in range widths
 
 SpaceLike = Mapping[str, Any] | Sequence[Any] | np.ndarray
 Point = Any  # a dict in a named space, otherwise a float array
@@ -56,7 +57,13 @@ class Space:
         self.categorical = np.array([isinstance(axis, Categorical) for axis in self.dimensions])
         self.levels = np.array([axis.size for axis in self.dimensions], dtype=float)
         self.discrete = np.isfinite(self.levels)
+        self.rounding = np.where(self.discrete, 1e-13, ROUNDING)
         self.size = math.prod(axis.size for axis in self.dimensions) if self.discrete.all() else math.inf
+
+    @property
+    def spec(self) -> dict[str, Dimension] | list[Dimension]:
+        """The dimensions, by name if they have names."""
+        return dict(zip(self.names, self.dimensions, strict=True)) if self.names else list(self.dimensions)
 
     def check(self, point: Point) -> Coordinates:
         """Return the values of a caller's point, which may lie off the step or outside the bounds."""

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix, r2_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from ._style import BLUE, GREEN, GREY, ORANGE, axes, count_along_x, legend, literal
+from .style import BLUE, GREEN, GREY, ORANGE, axes, count_along_x, legend, literal
 
 _MAX_POINTS = 3000
 _MAX_LABELLED = 15  # classes whose cells have room for their counts

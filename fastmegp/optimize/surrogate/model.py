@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import _likelihood
-from ._gp import GaussianProcess, squared_distances
+from . import likelihood
+from .gp import GaussianProcess, squared_distances
 
 MAX_FITTED = 100  # observations that choose the hyperparameters
 MAX_MODELLED = 300  # observations in the posterior
@@ -60,7 +60,7 @@ class Surrogate:
         logs = np.log1p(z / np.array(knees)[:, None])
         targets = np.array([z, *(knee * row for knee, row in zip(knees[1:], logs[1:], strict=True))])
         rows = subset(points, z, categorical, MAX_FITTED)
-        prior, choice = _likelihood.fit(points[rows], targets[:, rows], -logs[:, rows].sum(axis=1), categorical)
+        prior, choice = likelihood.fit(points[rows], targets[:, rows], -logs[:, rows].sum(axis=1), categorical)
         self._knee = knees[choice]
         if pessimistic:
             prior = replace(prior, mean=max(prior.mean, targets[choice].max()))

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from .._runtime.jit import kernel
-from ._gp import Hyperparameters, inverse_factor, matern
+from ..._runtime.jit import kernel
+from .gp import Hyperparameters, inverse_factor, matern
 
 MAX_EVALUATIONS = 8
 TOLERANCE = 0.05  # stop when a step promises less than this, in nats

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.jit import kernel
-from ._strategy import Strategy
+from .acquisition import Acquisition
+from .strategy import Strategy
 
 MAX_PASSES = 10
 
@@ -65,14 +66,16 @@ def _mixture(plane: np.ndarray, n_clusters: int, rng: np.random.Generator) -> tu
     return labels, origin + size * mixture.means_
 
 
-def choose(mean: np.ndarray, std: np.ndarray, kappa: float, strategy: Strategy, rng: np.random.Generator) -> Choice:
+def choose(
+    mean: np.ndarray, std: np.ndarray, acquisition: Acquisition, strategy: Strategy, rng: np.random.Generator
+) -> Choice:
     """Apply a published rule to the candidates' posterior means and standard deviations."""
     plane = np.column_stack([mean, std])
     n_clusters = 1 if strategy.rule == "gp-ucb" else min(strategy.n_clusters, len(plane))
     cluster_by = _mixture if strategy.clustering == "mixture" and n_clusters > 1 else _kmeans
     labels, centers = cluster_by(plane, n_clusters, rng)
     occupied = np.bincount(labels, minlength=n_clusters) > 0
-    cluster = int(np.where(occupied, kappa * centers[:, 1] - centers[:, 0], -np.inf).argmax())  # equation (9)
+    cluster = int(np.where(occupied, acquisition(*centers.T), -np.inf).argmax())  # equation (9)
     nearest = strategy.rule == "cg-gpucb-nn"
-    merit = -np.square(plane - centers[cluster]).sum(axis=1) if nearest else kappa * std - mean  # (10) or (11)
+    merit = -np.square(plane - centers[cluster]).sum(axis=1) if nearest else acquisition(mean, std)  # (10) or (11)
     return Choice(labels, centers, cluster, int(np.where(labels == cluster, merit, -np.inf).argmax()))

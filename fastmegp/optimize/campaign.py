@@ -1,0 +1,149 @@
+"""The campaign file: a JSON document that holds an optimiser's whole state."""
+
+import math
+from dataclasses import asdict, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime import checks
+from .._runtime.files import StrPath, read_json, write_json
+from .._runtime.schema import Field
+from .dimensions import Categorical, Dimension, Integer, Real
+from .history import DONE, MAX_ID, MAX_TRIALS, STATUSES, History, Record
+from .space import MAX_DIMENSIONS, Space
+from .strategy import GrowingKappa, Strategy
+
+KIND = "fastmegp-campaign"
+FORMAT = 1
+MAX_BYTES = 64 * 2**20
+MAX_SEED = 2**64 - 1
+_MAX_NESTING = 20
+_TYPES: dict[str, Any] = {"real": Real, "integer": Integer, "categorical": Categorical}
+
+
+class Campaign(NamedTuple):
+    """Everything that an optimiser's suggestions depend on."""
+
+    history: History
+    strategy: Strategy
+    seed: int
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """Return a choice as JSON data, or raise ValueError if JSON would bring back something else."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if value is None or type(value) in (bool, int, str) or type(value) is float and math.isfinite(value):
+        return value
+    if type(value) is list and depth < _MAX_NESTING:
+        return [_plain(item, depth + 1) for item in value]
+    if type(value) is dict and depth < _MAX_NESTING and all(type(key) is str for key in value):
+        return {key: _plain(item, depth + 1) for key, item in value.items()}
+    raise ValueError(f"JSON cannot bring back the {type(value).__name__} {value!r:.80}")
+
+
+def _describe(axis: Dimension, label: str) -> dict[str, Any]:
+    if not isinstance(axis, Categorical):
+        return {"type": "integer" if isinstance(axis, Integer) else "real"} | asdict(axis)
+    try:
+        return {"type": "categorical", "choices": list(Categorical(map(_plain, axis.choices)).choices)}
+    except ValueError as error:
+        raise ValueError(f"dimension {label} cannot be saved: {error}; use labels as choices") from None
+
+
+def save(path: StrPath, campaign: Campaign) -> None:
+    """Write a campaign atomically."""
+    space, kappa = campaign.history.space, campaign.strategy.kappa
+    if callable(kappa) and type(kappa) is not GrowingKappa:
+        raise ValueError(f"kappa cannot be saved: JSON cannot bring back {kappa!r:.80}; use a number or GrowingKappa")
+    axes = [_describe(axis, label) for axis, label in zip(space.dimensions, space.labels, strict=True)]
+    if space.names:
+        axes = [{"name": name} | axis for name, axis in zip(space.names, axes, strict=True)]
+    trials = []
+    for record in campaign.history.records:
+        x = [_plain(value) for value in record.coordinates]
+        trials.append(
+            {
+                "id": record.id,
+                "x": dict(zip(space.names, x, strict=True)) if space.names else x,
+                "status": record.status,
+                "value": record.value if record.status == DONE else None,
+            }
+        )
+    document = {
+        "kind": KIND,
+        "format": FORMAT,
+        "space": axes,
+        "maximize": campaign.history.maximize,
+        "strategy": asdict(campaign.strategy),
+        "seed": campaign.seed,
+        "next_id": campaign.history.next_id,
+        "trials": trials,
+    }
+    write_json(path, document, indent=1, max_bytes=MAX_BYTES)
+
+
+def _read_dimension(entry: Field) -> Dimension:
+    kind = _TYPES[entry["type"].option(_TYPES)]
+    required, optional = (["choices"], []) if kind is Categorical else (["low", "high"], ["log", "step"])
+    members = entry.members(required, ["type", "name", *optional])
+    settings = {key: value for key, value in members.items() if key not in ("type", "name")}
+    with entry.located():
+        return kind(_plain(settings["choices"], depth=-1)) if kind is Categorical else kind(**settings)
+
+
+def _read_space(field: Field) -> Space:
+    entries = field.items(1, MAX_DIMENSIONS)
+    axes = [_read_dimension(entry) for entry in entries]
+    names = [entry.get("name").typed(str | None) for entry in entries]
+    if set(names) == {None}:
+        return Space(axes)
+    if None in names or len(set(names)) < len(names):
+        raise ValueError("every dimension needs a name of its own, or none may have one")
+    return Space(dict(zip(names, axes, strict=True)))
+
+
+def _read_strategy(entry: Field) -> Strategy:
+    settings = entry.members(optional=[field.name for field in fields(Strategy)])
+    if isinstance(settings.get("kappa"), dict):
+        settings["kappa"] = GrowingKappa(**entry["kappa"].members(["divisor"]))
+    return Strategy(**settings)
+
+
+def _read_trial(entry: Field, space: Space) -> Record:
+    members = entry.members(["id", "x", "status", "value"])
+    trial_id, status = entry["id"].whole(1, MAX_ID - 1), entry["status"].option(STATUSES)
+    with Field(members, f"trial {trial_id}").located():
+        if status != DONE and members["value"] is not None:
+            raise ValueError(f'it has a value, so its status should be "done", not "{status}"')
+        value = checks.finite("value", members["value"]) if status == DONE else math.nan
+        return Record(trial_id, space.check(members["x"]), status, value)
+
+
+def _read(document: Field) -> Campaign:
+    if not isinstance(document.value, dict) or document.get("kind").value != KIND:
+        raise ValueError("it is not a fastmegp campaign")
+    if (version := document["format"].whole(1)) > FORMAT:
+        raise ValueError(f"it has format {version} and this release reads {FORMAT}; upgrade fastmegp")
+    # An unknown key is refused because the next save would lose it.
+    document.members(["kind", "format", "space", "maximize", "strategy", "seed", "next_id", "trials"])
+    space = _read_space(document["space"])
+    records = [_read_trial(entry, space) for entry in document["trials"].items(most=MAX_TRIALS)]
+    ids = {record.id for record in records}
+    if len(ids) < len(records):
+        raise ValueError("two trials have the same id")
+    next_id = max(document["next_id"].whole(1, MAX_ID), max(ids, default=0) + 1)
+    history = History.of(space, document["maximize"].of(bool), records, next_id)
+    return Campaign(history, _read_strategy(document["strategy"]), document["seed"].whole(0, MAX_SEED))
+
+
+def load(path: StrPath) -> Campaign:
+    """Read a campaign, or raise ValueError naming the file and its fault."""
+    document = read_json(path, max_bytes=MAX_BYTES)
+    try:
+        return _read(Field(document))
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
+    except RecursionError:
+        raise ValueError(f"cannot load {path}: it is nested too deeply") from None

@@ -1,0 +1,40 @@
+"""What the pictures share. No global matplotlib setting is changed."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8c8c8c"
+SIZE = (5.4, 4.0)  # inches
+_LABEL_LENGTH = 28
+
+
+def axes(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
+    """Label `ax`, or the axes of a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+    ax.set(title=title, xlabel=xlabel, ylabel=ylabel)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def count_along_x(ax: Axes) -> None:
+    """Put the ticks of the x axis on whole numbers."""
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def legend(ax: Axes, place: Any = "best") -> None:
+    """Add the key."""
+    ax.legend(loc=place, fontsize="small", framealpha=0.85, edgecolor="none")
+
+
+def literal(value: Any) -> str:
+    """Return a user's name or label as one short line that matplotlib will not read as mathematics."""
+    text = "".join(character if character.isprintable() else " " for character in str(value))
+    if len(text) > _LABEL_LENGTH:  # Long names tend to differ at one end or the other.
+        text = f"{text[: _LABEL_LENGTH // 2]}…{text[1 - _LABEL_LENGTH // 2 :]}"
+    return text.replace("$", r"\$")
