@@ -1,7 +1,10 @@
 """Checks on the scalars that users pass in. Each returns the value as Python's own type, or raises ValueError."""
 
+import inspect
 import math
 import numbers
+import traceback
+import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -10,6 +13,13 @@ import numpy as np
 
 class DataWarning(UserWarning):
     """A remark about the data that the user should read."""
+
+
+def remark(message: str) -> None:
+    """Issue a DataWarning that points at the user's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    level = next((i for i, name in enumerate(modules, 1) if not name.startswith(("fastmegp.", "sklearn."))), 1)
+    warnings.warn(message, DataWarning, stacklevel=level)
 
 
 def _refusal(name: str, wanted: str, value: Any) -> ValueError:

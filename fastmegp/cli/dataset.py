@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..data.table import MAX_INPUTS, label
+from ..data.table import MAX_INPUTS
 from ..estimators.classifier import MAX_CLASSES
+from ..model.labels import label
 from .output import counted, listing, word
 from .tables import sheet
 from .tables.columns import Column, Columns

@@ -20,8 +20,8 @@ class Effects:
     def __init__(
         self, table: np.ndarray, inputs: Sequence[Input], targets: np.ndarray, weights: np.ndarray, folds: np.ndarray
     ) -> None:
-        sizes = {i: len(entry.levels) + 1 for i, entry in enumerate(inputs) if entry.levels and len(entry.levels) > 2}
-        self._categories = [(i, level_codes(table[:, i], size - 1), size) for i, size in sizes.items()]
+        sizes = {i: len(entry.levels) + 2 for i, entry in enumerate(inputs) if entry.levels and len(entry.levels) > 2}
+        self._categories = [(i, level_codes(table[:, i], size - 2), size) for i, size in sizes.items()]
         self._targets, self._weights, self._folds = targets[:, :_MAX_TARGETS], weights, folds
         self.count = 2 * len(sizes) * self._targets.shape[1]
         if self.count:

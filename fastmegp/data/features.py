@@ -81,9 +81,9 @@ def _ranked(index: int, ordered: np.ndarray) -> Ranked | None:
 
 
 def _indicators(index: int, values: np.ndarray, levels: int) -> list[Lookup]:
-    counts = np.bincount(level_codes(values, levels), minlength=levels + 1)
+    counts = np.bincount(level_codes(values, levels), minlength=levels + 2)
     seen = np.count_nonzero(counts)
     if seen < 2:
         return []
-    chosen = np.argsort(-counts, kind="stable")[: min(seen, _INDICATORS)]
-    return [Lookup(index, tuple((np.arange(levels + 1) == level).astype(float).tolist())) for level in chosen]
+    chosen = np.argsort(-counts[:-1], kind="stable")[: min(np.count_nonzero(counts[:-1]), _INDICATORS)]
+    return [Lookup(index, tuple((np.arange(levels + 2) == level).astype(float).tolist())) for level in chosen]

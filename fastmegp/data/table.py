@@ -1,28 +1,31 @@
 """From users' arrays and data frames to the encoded table that models read."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from decimal import Decimal
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from enum import Enum
-from itertools import repeat
-from numbers import Real
+from itertools import compress, repeat
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from ..model.columns import Input, level_codes
+from .._runtime import checks
+from ..model import labels
+from ..model.columns import FINGERPRINTS, MANY_LEVELS, Input, level_codes
 
 MAX_ROWS = 100_000_000
 MAX_INPUTS = 20_000
 MAX_CELLS = 2_000_000_000  # 16 GB once encoded
-MAX_LEVELS = 10_000  # A category keeps its commonest levels; the rest count as gaps.
+MAX_LEVELS = 10_000  # A category stores its commonest levels; the rest count as rare.
 MAX_MAGNITUDE = 1e150  # Squares of larger numbers overflow.
 _FEW_CODES = 20  # Text with no more distinct numbers than this does as well as a category.
 
 
-def read(estimator: Any, X: Any, inputs: Sequence[Input] | None = None) -> tuple[np.ndarray, tuple[Input, ...]]:
+def read(
+    estimator: Any, X: Any, inputs: Sequence[Input] | None = None, min_level_rows: int | None = None
+) -> tuple[np.ndarray, tuple[Input, ...]]:
     """Return the encoded table and its inputs. Without `inputs`, learn them and the estimator's column names."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     fitting = inputs is None
@@ -33,7 +36,9 @@ def read(estimator: Any, X: Any, inputs: Sequence[Input] | None = None) -> tuple
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
         if 0 in frame.shape:
             raise ValueError(f"X has shape {frame.shape}, but needs at least one row and one column")
-        table, inputs = _read_frame(frame, inputs)
+        if inputs is not None:
+            _check_names(list(map(str, frame.columns)), inputs, hasattr(estimator, "feature_names_in_"))
+        table, inputs = _read_frame(frame, inputs, min_level_rows)
     else:
         categories = [entry.name for entry in inputs or () if entry.levels is not None]
         if categories:
@@ -45,6 +50,18 @@ def read(estimator: Any, X: Any, inputs: Sequence[Input] | None = None) -> tuple
         inputs = inputs or [Input(f"x{i}") for i in range(table.shape[1])]
     check_magnitudes(table, [f"X column {entry.name!r}" for entry in inputs] if _out_of_range(table) else [])
     return table, tuple(inputs)
+
+
+def _check_names(names: list[str], inputs: Sequence[Input], checked: bool) -> None:
+    """Compare column names that are not all text, such as 0 and 1, which scikit-learn passes over."""
+    known = [entry.name for entry in inputs]
+    from_array = known == [f"x{i}" for i in range(len(known))]
+    if names != known and (sorted(names) == sorted(known) or not (checked or from_array)):
+        found, wanted = next(pair for pair in zip(names, known, strict=True) if pair[0] != pair[1])
+        raise ValueError(
+            f"X has the column {found} where fitting had {wanted}; "
+            "the columns must have the same names, in the same order, as they had in fitting"
+        )
 
 
 def _check_size(X: Any) -> None:
@@ -70,14 +87,9 @@ def check_magnitudes(table: np.ndarray, names: Sequence[str]) -> None:
             )
 
 
-def label(value: Any) -> str:
-    """The text by which a level is matched: 3, 3.0 and "3" are one level."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    return str(value)
-
-
-def _read_frame(frame: nw.DataFrame, known: Sequence[Input] | None) -> tuple[np.ndarray, Sequence[Input]]:
+def _read_frame(
+    frame: nw.DataFrame, known: Sequence[Input] | None, min_level_rows: int | None
+) -> tuple[np.ndarray, Sequence[Input]]:
     schema = frame.schema
     if all(dtype.is_numeric() for dtype in schema.values()) and all(entry.levels is None for entry in known or ()):
         return np.asarray(frame.to_numpy(), np.float64), known or [Input(str(name)) for name in schema]
@@ -97,59 +109,67 @@ def _read_frame(frame: nw.DataFrame, known: Sequence[Input] | None) -> tuple[np.
         except TypeError:
             raise ValueError(f"X column {name!r} holds values that are neither numbers nor text") from None
         counts = Counter({value: count for value, count in counts.items() if value == value})  # polars keeps NaN
-        entry = entry or _learn(str(name), counts, declared=dtype in (nw.Categorical, nw.Enum))
-        codes = _codes(entry, counts)
+        entry = entry or _learn(str(name), counts, dtype in (nw.Categorical, nw.Enum), min_level_rows)
+        codes = dict(zip(counts, _codes(entry, counts), strict=True))
+        if known and entry.levels and max(codes.values(), default=0) > len(entry.levels):
+            _remark_on_new_levels(entry, counts)
         table[:, i] = np.nan
         table[present, i] = np.fromiter(map(codes.get, values, repeat(np.nan)), np.float64)
         inputs.append(entry)
     return table, inputs
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real | Decimal | np.bool_)
+def kept_levels(counts: np.ndarray, min_level_rows: int | None = None, n_rare: int = 0) -> np.ndarray:
+    """Return which levels have enough rows to be stored, given each one's rows and how many more levels there are.
+
+    A level seen once teaches nothing. Among many levels, one with a few rows is likely to be a person,
+    whose name and target the model would give away.
+    """
+    counts = np.asarray(counts)
+    return counts >= (min_level_rows or (5 if np.count_nonzero(counts) + n_rare > MANY_LEVELS else 2))
 
 
-def _learn(name: str, counts: Counter, declared: bool) -> Input:
-    if counts and not declared and all(map(_is_number, counts)):
+def _learn(name: str, counts: Counter, declared: bool, min_level_rows: int | None) -> Input:
+    if counts and not declared and all(map(labels.is_number, counts)):
         return Input(name)
     if not declared:
         _check_is_category(name, counts)
-    labels: Counter[str] = Counter()
+    rows: Counter[str] = Counter()
     for value, count in counts.items():
-        labels[label(value)] += count
-    return _category(name, labels.items())
+        rows[labels.label(value)] += count
+    return _category(Input(name), rows, min_level_rows)
 
 
-def _category(name: str, counts: Iterable[tuple[str, int]]) -> Input:
-    # A level seen once teaches nothing, and keeping it would copy row identifiers into the model.
-    common = sorted((-count, text) for text, count in counts if count > 1)[:MAX_LEVELS]
-    return Input(name, tuple(text for _, text in common))
+def _category(entry: Input, rows: dict[str, int], min_level_rows: int | None) -> Input:
+    """Store the levels that have enough rows, the commonest first, and add the rest to the rare ones."""
+    kept = compress(rows, kept_levels(np.fromiter(rows.values(), np.int64), min_level_rows, entry.n_rare))
+    levels = tuple(sorted(kept, key=lambda text: (-rows[text], text))[:MAX_LEVELS])
+    rare, marks = rows.keys() - levels, set(entry.fingerprints or ())
+    for text in rare:
+        marks.add(labels.fingerprint(text))
+        if len(marks) == FINGERPRINTS:
+            break
+    return replace(entry, levels=levels, n_rare=entry.n_rare + len(rare), fingerprints=tuple(sorted(marks)))
 
 
-def recount(table: np.ndarray, inputs: Sequence[Input]) -> tuple[Input, ...]:
-    """Return the inputs as these rows alone would have given them, and recode `table` in place to match."""
+def recount(table: np.ndarray, inputs: Sequence[Input], min_level_rows: int | None = None) -> tuple[Input, ...]:
+    """Return the inputs with only the levels that these rows support, and recode `table` in place to match."""
     result = list(inputs)
     for i, entry in enumerate(inputs):
         if entry.levels:
             codes = level_codes(table[:, i], len(entry.levels))
-            result[i] = _category(entry.name, zip(entry.levels, np.bincount(codes).tolist(), strict=False))
-            table[:, i] = np.array([*_codes(result[i], entry.levels).values(), np.nan])[codes]
+            rows = {text: count for text, count in zip(entry.levels, np.bincount(codes), strict=False) if count}
+            result[i] = new = _category(entry, rows, min_level_rows)
+            table[:, i] = np.array([*_codes(new, entry.levels), np.nan, len(new.levels or ()) + 1])[codes]
     return tuple(result)
-
-
-def _as_number(value: Any) -> float | None:
-    try:
-        return float({"True": 1, "False": 0}.get(value, value))
-    except (TypeError, ValueError):
-        return None
 
 
 def _check_is_category(name: str, counts: Counter) -> None:
     """Refuse what would be lost or misread as labels: dates and the like, and numbers held as text."""
     for value in counts:
-        if not (isinstance(value, str | Enum) or _is_number(value)):
+        if not (isinstance(value, str | Enum) or labels.is_number(value)):
             raise ValueError(f"X column {name!r} holds {value!r}; turn its values into numbers or text first")
-    words = [value for value in counts if _as_number(value) is None]
+    words = [value for value in counts if labels.as_number(value) is None]
     numbers, rows = len(counts) - len(words), counts.total()
     lost = sum(count == 1 for count in counts.values())
     if numbers > _FEW_CODES and sum(counts[word] for word in words) < 0.2 * rows and (words or lost > 0.2 * rows):
@@ -157,18 +177,21 @@ def _check_is_category(name: str, counts: Counter) -> None:
         raise ValueError(f"X column {name!r} holds {cause}; convert it to numbers, declare it a category, or drop it")
 
 
-def _codes(entry: Input, values: Collection) -> dict[Any, float]:
+def _codes(entry: Input, values: Collection) -> list[float]:
     if entry.levels is not None:
-        index = {text: float(code) for code, text in enumerate(entry.levels)}
-        codes = {value: index.get(label(value), np.nan) for value in values}
-        # A round trip through a file turns the levels "01" and "True" into the number 1.
-        if unmatched := [value for value, code in codes.items() if code != code and _is_number(value)]:
-            numbers = [_as_number(text) for text in entry.levels]
-            repeats = Counter(numbers)
-            by_number = {number: float(code) for code, number in enumerate(numbers) if repeats[number] == 1}
-            codes |= {value: by_number.get(float(value), np.nan) for value in unmatched}
-        return codes
+        return [len(entry.levels) + 1 if i is None else i for i in labels.match(entry.levels, values)]
+    numbers = []
     for value in values:
-        if not _is_number(value):
+        if (number := value if labels.is_number(value) else labels.as_number(value)) is None:
             raise ValueError(f"X column {entry.name!r} held numbers in fitting, but now holds {value!r}")
-    return {value: float(value) for value in values}
+        numbers.append(float(number))
+    return numbers
+
+
+def _remark_on_new_levels(entry: Input, values: Collection) -> None:
+    if new := labels.new_levels(entry, values):
+        names = ", ".join(f"{text!r:.60}" for text in new[:5]) + (f" and {len(new) - 5:,} more" if new[5:] else "")
+        fate = "training never had, and that get an average effect"
+        if entry.fingerprints is None:
+            fate = "this model of format 1 does not know, and that count as gaps"
+        checks.remark(f"X column {entry.name!r} has levels that {fate}: {names}")

@@ -15,7 +15,7 @@ from ..model import document
 from . import parameters
 
 FORMAT = "fastmegp-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 64 * 2**20
 _SCALARS = (str, int, float, bool)
 _LABEL_TYPES = {"text": str, "object": object, "integer": np.int64, "float": np.float64, "boolean": bool}
@@ -110,9 +110,11 @@ def read(path: StrPath, classes: Sequence[type]) -> Any:
         )
     try:
         root = Field(content)
-        root["version"].require(version == VERSION, str(VERSION))
+        root["version"].whole(1, VERSION)
         if root["checksum"].value != checksum(content):
             raise ValueError("its checksum does not match, so it has been edited or damaged")
+        if version == 1:
+            document.from_format_1(root["model"])
         return _restore(root, {_kind(cls()): cls for cls in classes})
     except (ValueError, OverflowError, RecursionError) as error:
         raise ValueError(f"{path} is not a valid model file: {error}") from None

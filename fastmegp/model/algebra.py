@@ -44,7 +44,7 @@ def _leaf(column: Column) -> Expression:
         case Scaled(index, shift, scale):
             return "/", ("-", ("input", index), number(shift)), number(scale)
         case Lookup():
-            return lookup(column)
+            return lookup(column, brief=True)
         case Missing(index):
             return "gap", index
     raise TypeError(f"a formula cannot read {type(column).__name__} columns")

@@ -1,7 +1,7 @@
 """A model's inputs, and the recipes for the derived columns that its leaves read.
 
 Models read an *encoded table*: float64, one column per input, NaN for a gap, and for a category the
-index of its level. A level not seen in fitting is a gap.
+index of its level. With L stored levels, any other level, new or too rare to store, has the code L + 1.
 """
 
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 MAX_SCALED = 1e6  # Scaled columns are clipped to this many of their scales either side of the shift.
+FINGERPRINTS = 1024  # the values that `labels.fingerprint` can take
+MANY_LEVELS = 30  # A category with more may name people, and is too long to write out in a formula.
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Input:
     name: str
     levels: tuple[str, ...] | None = None
     fill: float = 0.0  # what stands in for a numeric gap: the training median
+    n_rare: int = 0  # levels that training had, but in too few rows to store
+    fingerprints: tuple[int, ...] | None = ()  # of those; None from format 1, where they and new levels are gaps
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Ranked:
 
 @dataclass(frozen=True)
 class Lookup:
-    """One value per level of a category, and a last one for a gap."""
+    """One value per level of a category, then one for a gap, and a last one for any other level."""
 
     input: int
     values: tuple[float, ...]
@@ -57,5 +61,5 @@ Column = Scaled | Ranked | Lookup | Missing
 
 
 def level_codes(values: np.ndarray, levels: int) -> np.ndarray:
-    """A category's column of the encoded table as integers, with `levels` for a gap."""
+    """A category's column of the encoded table as integers, with `levels` for a gap and one more for "other"."""
     return np.where(np.isnan(values), levels, values).astype(np.intp)

@@ -8,8 +8,8 @@ import numpy as np
 from .._runtime.schema import Field, nullable
 from ..trees.layout import MAX_CONSTANT, MAX_DEPTH, MAX_NODES, column_node, column_of, constants, make_node, opcode
 from ..trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, OPERATORS, RAMP
-from .columns import Column, Input, Lookup, Missing, Ranked, Scaled
-from .expression import OPERATIONS, Expression
+from .columns import FINGERPRINTS, Column, Input, Lookup, Missing, Ranked, Scaled
+from .expression import GAP, OPERATIONS, Expression
 from .formula import Entry
 from .model import Model
 
@@ -48,10 +48,21 @@ def read_model(field: Field) -> Model:
     return Model(inputs, columns, trees, np.reshape(bounds, (-1, 2)), weights, intercept)
 
 
+def from_format_1(model: Field) -> None:
+    """Bring a model up to format 2 in place. Format 1 had one value for both a gap and an unknown level."""
+    for entry in model["inputs"].items():
+        entry.of(dict).update(n_rare=0, fingerprints=[] if entry["levels"].value is None else None)
+    for column in model["columns"].items():
+        if column["kind"].value == "lookup":
+            column["values"].value.append(column["values"].items(1)[-1].value)
+
+
 def _input(field: Field) -> Input:
     levels = None if field["levels"].value is None else tuple(item.of(str) for item in field["levels"].items())
     field["levels"].require(levels is None or len(set(levels)) == len(levels), "distinct")
-    return Input(field["name"].of(str), levels, field["fill"].number())
+    marks = field["fingerprints"]
+    fingerprints = None if marks.value is None else tuple(item.index(FINGERPRINTS) for item in marks.items())
+    return Input(field["name"].of(str), levels, field["fill"].number(), field["n_rare"].whole(0), fingerprints)
 
 
 def _input_index(field: Field, inputs: tuple[Input, ...], category: bool) -> int:
@@ -77,7 +88,7 @@ def _column(field: Field, inputs: tuple[Input, ...]) -> Column:
         field["knots"].require(all(1e-308 < b - a < 1e308 for a, b in zip(knots, knots[1:], strict=False)), "rising")
         return Ranked(index, tuple(knots), tuple(field["values"].numbers(len(knots))))
     if kind == "lookup":
-        return Lookup(index, tuple(field["values"].numbers(len(inputs[index].levels or ()) + 1)))
+        return Lookup(index, tuple(field["values"].numbers(len(inputs[index].levels or ()) + 2)))
     return Missing(index)
 
 
@@ -130,5 +141,5 @@ def _expression(field: Field, inputs: tuple[Input, ...], depth: int) -> Expressi
     if kind != "lookup":
         return kind, index
     pairs = (item.items(2, 2) for item in rest[1].items())
-    values = {level.index(len(inputs[index].levels or ())): value.number() for level, value in pairs}
+    values = {level.whole(GAP, len(inputs[index].levels or ()) - 1): value.number() for level, value in pairs}
     return kind, index, tuple(values.items()), rest[2].number()

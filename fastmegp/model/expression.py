@@ -5,8 +5,9 @@ An expression is `(operation, operand, ...)` for an operation of `OPERATIONS`, o
     ("number", value)
     ("input", i)                      a numeric input, with a gap filled
     ("gap", i)                        1 where a numeric input has a gap, else 0
-    ("lookup", i, pairs, default)     a category's (level, value) pairs, and the value of any other level
+    ("lookup", i, pairs, default)     a category's (level, value) pairs, and the value of the rest
 
+A pair's level is an index into the input's levels, or `GAP`, or `OTHER` for one that is not stored.
 The exponent of `^` is a number. Nothing is guarded: a guard is an operation like any other.
 """
 
@@ -19,9 +20,11 @@ import numpy as np
 
 from ..trees.layout import constants
 from ..trees.operators import OPERATORS
-from .columns import Input, Lookup, level_codes
+from .columns import MANY_LEVELS, Input, Lookup, level_codes
 
 Expression = tuple[Any, ...]
+Pairs = Sequence[tuple[int, float]]
+GAP, OTHER = -2, -1  # They also index a table of the levels' values that ends with these two.
 
 OPERATIONS: dict[str, np.ufunc] = {
     "+": np.add,
@@ -47,10 +50,41 @@ def number(value: float) -> Expression:
     return "number", float(value)
 
 
-def lookup(column: Lookup) -> Expression:
-    """Return a category's column, listing only the levels whose value differs from a gap's."""
-    *values, default = column.values
-    return "lookup", column.input, tuple(pair for pair in enumerate(values) if pair[1] != default), default
+def lookup(column: Lookup, brief: bool = False) -> Expression:
+    """Return a category's column, listing only the levels whose value differs from the default.
+
+    If `brief`, an indicator of one among many levels counts a new level with all those that it does not name.
+    """
+    *stored, gap, other = column.values
+    pairs = [*enumerate(stored), (GAP, gap), (OTHER, other)]
+    nonzero = tuple(pair for pair in pairs if pair[1])
+    if is_indicator(nonzero, 0.0):
+        return "lookup", column.input, shown(nonzero, 0.0) if brief and len(stored) > MANY_LEVELS else nonzero, 0.0
+    return "lookup", column.input, tuple(pair for pair in pairs if pair[1] != other), other
+
+
+def _learned(pairs: Pairs) -> Pairs:
+    """Leave out the value for a new level, and for a gap that shares it."""
+    other = dict(pairs).get(OTHER)
+    return tuple(pair for pair in pairs if pair not in ((OTHER, other), (GAP, other)))
+
+
+def is_indicator(pairs: Pairs, default: float) -> bool:
+    """Whether a lookup is 1 for one level and 0 for the rest that training had. A new level takes its average."""
+    return default == 0 and [value for _, value in _learned(pairs)] == [1]
+
+
+def shown(pairs: Pairs, default: float) -> Pairs:
+    """Return the pairs that a printed formula lists."""
+    return _learned(pairs) if is_indicator(pairs, default) else pairs
+
+
+def by_level(pairs: Pairs, default: float, entry: Input) -> list[float]:
+    """Return a lookup's value for each code of the encoded table."""
+    values = [default] * (len(entry.levels or ()) + 2)
+    for level, value in pairs:
+        values[level] = value
+    return values
 
 
 def clip(value: Expression, low: float, high: float) -> Expression:
@@ -70,8 +104,8 @@ def walk(expression: Expression) -> Iterator[Expression]:
 
 
 def size(expression: Expression) -> int:
-    """Count the nodes. A lookup counts one more for each level that it lists."""
-    return sum(1 + len(node[2]) if node[0] == "lookup" else 1 for node in walk(expression))
+    """Count the nodes. A lookup counts one more for each level that it shows."""
+    return sum(1 + len(shown(*node[2:])) if node[0] == "lookup" else 1 for node in walk(expression))
 
 
 def substitute(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
@@ -121,7 +155,4 @@ def evaluate(expression: Expression, table: np.ndarray, inputs: Sequence[Input])
         return gaps.astype(np.float64)
     if kind == "input":
         return np.where(gaps, entry.fill, values)
-    by_level = np.full(len(entry.levels or ()) + 1, expression[3])
-    for level, value in expression[2]:
-        by_level[level] = value
-    return by_level[level_codes(values, len(by_level) - 1)]
+    return np.array(by_level(expression[2], expression[3], entry))[level_codes(values, len(entry.levels or ()))]

@@ -24,7 +24,7 @@ class Formula:
     """A sum of a few terms, from `MEGPRegressor.formula`. `str(formula)` is exactly what it computes.
 
     It has no hidden scaling, guards or clamps. As in the model, a numeric gap takes the training
-    median, and an unknown level counts as a gap.
+    median, and a level that training never had takes the average.
 
     Attributes
     ----------

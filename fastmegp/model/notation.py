@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from .columns import Input
-from .expression import OPERATIONS, Expression
+from .expression import GAP, OPERATIONS, Expression, Pairs, is_indicator, shown
 
 SUM, SIGNED, PRODUCT, POWER, ATOM = range(5)  # how tightly a piece of text holds together
 Piece = tuple[str, int]
@@ -70,22 +70,20 @@ class Text:
         return f"missing({self.input(index)})"
 
     def level(self, index: int, level: int) -> str:
-        return (self.inputs[index].levels or ())[level]
+        if level < 0:
+            return "missing" if level == GAP else "other"
+        return _printable(json.dumps((self.inputs[index].levels or ())[level], ensure_ascii=False))
 
-    def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
-        labels = [_printable(json.dumps(self.level(index, level), ensure_ascii=False)) for level, _ in pairs]
-        if _is_indicator(pairs, default):
-            return f"({self.input(index)} == {labels[0]})"
-        cases = ", ".join(f"{text}: {self.number(value)}" for text, (_, value) in zip(labels, pairs, strict=True))
+    def lookup(self, index: int, pairs: Pairs, default: float) -> str:
+        if is_indicator(pairs, default):
+            ((level, _),) = shown(pairs, default)
+            return self.gap(index) if level == GAP else f"({self.input(index)} == {self.level(index, level)})"
+        cases = ", ".join(f"{self.level(index, level)}: {self.number(value)}" for level, value in pairs)
         return f"lookup({self.input(index)}, {{{cases}}}, {self.number(default)})"
 
 
 def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def _is_indicator(pairs: Sequence[tuple[int, float]], default: float) -> bool:
-    return default == 0 and [value for _, value in pairs] == [1]
 
 
 _ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
@@ -137,13 +135,17 @@ class Latex(Text):
         return _words(name)
 
     def gap(self, index: int) -> str:
-        return rf"\left[{self.input(index)}\text{{ missing}}\right]"
+        return rf"\left[{self.level(index, GAP)}\right]"
 
-    def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
-        tests = [f"{self.input(index)} = {_words(self.level(index, level))}" for level, _ in pairs]
-        if _is_indicator(pairs, default):
-            return rf"\left[{tests[0]}\right]"
-        cases = "".join(rf"{self.number(value)} & {test} \\ " for test, (_, value) in zip(tests, pairs, strict=True))
+    def level(self, index: int, level: int) -> str:
+        if level < 0:
+            return self.input(index) + _words(" " + super().level(index, level))
+        return f"{self.input(index)} = {_words((self.inputs[index].levels or ())[level])}"
+
+    def lookup(self, index: int, pairs: Pairs, default: float) -> str:
+        if is_indicator(pairs, default):
+            return rf"\left[{self.level(index, shown(pairs, default)[0][0])}\right]"
+        cases = "".join(rf"{self.number(value)} & {self.level(index, level)} \\ " for level, value in pairs)
         return rf"\left(\begin{{cases}}{cases}{self.number(default)} & \text{{otherwise}}\end{{cases}}\right)"
 
 
@@ -168,7 +170,12 @@ def to_sympy(expression: Expression, inputs: Sequence[Input]) -> Any:
         entry = inputs[node[1]]
         if kind != "lookup":
             return sympy.Symbol(entry.name if kind == "input" else f"missing({entry.name})")
-        flags = [(sympy.Symbol(f"{entry.name}={(entry.levels or ())[level]}"), value) for level, value in node[2]]
+        names = [
+            *(f"{entry.name}={text}" for text in entry.levels or ()),
+            f"missing({entry.name})",
+            f"other({entry.name})",
+        ]
+        flags = [(sympy.Symbol(names[level]), value) for level, value in shown(*node[2:])]
         return sympy.Add(constant(node[3]), *[constant(value - node[3]) * flag for flag, value in flags])
 
     return build(expression)

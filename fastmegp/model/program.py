@@ -139,7 +139,7 @@ def _derive(table: np.ndarray, at: int, step: int, rows: int, kind: int, data: n
     for i in range(rows):
         x = table[at + i * step]
         if kind == _LOOKUP:
-            out[i] = data[1 + int(x) if 0 <= x < len(data) - 2 else len(data) - 1]
+            out[i] = data[1 + int(x) if 0 <= x < len(data) - 1 else len(data) - 1 - (x != x)]
         elif kind == _MISSING:
             out[i] = x != x
         else:

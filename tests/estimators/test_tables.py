@@ -42,10 +42,9 @@ def test_every_kind_of_frame_gives_the_same_model(model):
         np.testing.assert_array_equal(MEGPRegressor(**QUICK).fit(form, pl.Series(list(y))).predict(X), model.predict(X))
 
 
-def test_a_new_level_is_a_gap_and_a_new_gap_is_the_median(model):
+def test_every_kind_of_gap_is_the_same_and_a_numeric_one_is_the_median(model):
     X, _ = shop()
-    np.testing.assert_array_equal(model.predict(X.assign(kind="yew")), model.predict(X.assign(kind=None)))
-    np.testing.assert_array_equal(model.predict(X.assign(kind="yew")), model.predict(X.assign(kind=np.nan)))
+    np.testing.assert_array_equal(model.predict(X.assign(kind=None)), model.predict(X.assign(kind=np.nan)))
     median = X["size"].quantile(0.5, "lower")
     np.testing.assert_array_equal(model.predict(X.assign(size=np.nan)), model.predict(X.assign(size=median)))
 
@@ -74,7 +73,7 @@ def test_gaps_seen_in_fitting_carry_information(convert):
 
 def test_many_levels_are_learned_but_identifiers_and_noise_are_not():
     rng = np.random.default_rng(0)
-    codes, effects = rng.integers(300, size=3000), rng.normal(size=300)
+    codes, effects = rng.integers(150, size=3000), rng.normal(size=150)
     X = pd.DataFrame({"town": codes.astype(str), "id": [f"row {i}" for i in range(3000)]})
     y = effects[codes] + 0.3 * rng.normal(size=3000)
     model = MEGPRegressor(**QUICK).fit(X[:2000], y[:2000])
@@ -93,16 +92,16 @@ def test_effects_never_see_the_held_out_fold():
 
 
 def test_recipes_equal_their_definitions():
-    x, codes = np.array([-5, 0.5, 1, 2.5, 9e9, np.nan]), np.array([0, 1, np.nan, 1, 0, np.nan])
+    x, codes = np.array([-5, 0.5, 1, 2.5, 9e9, np.nan]), np.array([0, 1, np.nan, 1, 0, 3])
     inputs = [Input("x", fill=2.0), Input("kind", ("a", "b"))]
-    columns = [Scaled(0, 1.0, 4.0), Ranked(0, (0, 1, 3), (-1, 0.5, 1)), Missing(0), Lookup(1, (3, 4, 5))]
+    columns = [Scaled(0, 1.0, 4.0), Ranked(0, (0, 1, 3), (-1, 0.5, 1)), Missing(0), Lookup(1, (3, 4, 5, 6))]
     program = Program(inputs, columns, list(column_node(np.arange(4))[:, None]), np.tile([-np.inf, np.inf], (4, 1)))
     filled = np.nan_to_num(x, nan=2)
     expected = [
         np.minimum((filled - 1) / 4, 1e6),
         np.interp(filled, [0, 1, 3], [-1, 0.5, 1]),
         np.isnan(x),
-        [3, 4, 5, 4, 3, 5],
+        [3, 4, 5, 4, 3, 6],
     ]
     for order in "CF":
         np.testing.assert_allclose(program.terms(np.array([x, codes]).T.copy(order)), expected)

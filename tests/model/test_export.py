@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from fastmegp import MEGPClassifier, MEGPRegressor, MEGPTransformer
 from fastmegp.model import export
 from fastmegp.model.columns import Input, Lookup, Missing, Ranked, Scaled
-from fastmegp.model.expression import OPERATIONS, number
+from fastmegp.model.expression import GAP, OPERATIONS, OTHER, number
 from fastmegp.model.formula import Entry, Formula
 from fastmegp.model.model import Model
 from fastmegp.trees.layout import MAX_DEPTH
@@ -33,20 +33,20 @@ COLUMNS = (
     Scaled(1, -2.0, 3.0),
     Ranked(1, (-2.0, 0.0, 0.5, 3.0), (-1.5, 0.0, 0.25, 1.5)),
     Missing(0),
-    Lookup(2, tuple(np.linspace(-1, 1, len(LEVELS) + 1).tolist())),
-    Lookup(2, (0.0, 0.0, 0.0, 1.0) + (0.0,) * (len(LEVELS) - 3)),
+    Lookup(2, tuple(np.linspace(-1, 1, len(LEVELS) + 2).tolist())),
+    Lookup(2, (0.0, 0.0, 0.0, 1.0) + (0.0,) * (len(LEVELS) - 3) + (0.125,)),
 )
 RNG = np.random.default_rng(0)
 TABLE = np.column_stack([RNG.normal(0, 2, (30, 2)), np.arange(30) % len(LEVELS)])
-TABLE[[3, 4, 5, 6], [0, 1, 2, 2]] = np.nan
+TABLE[[3, 4, 5], [0, 1, 2]] = np.nan
+TABLE[6, 2] = len(LEVELS) + 1
 TABLE[7, :2] = 0
 
 
 def rows_of(inputs):
     rows = records(pd.DataFrame(TABLE, columns=[entry.name for entry in inputs]))
     for row in rows:
-        row[inputs[2].name] = None if row[inputs[2].name] is None else LEVELS[int(row[inputs[2].name])]
-    rows[6][inputs[2].name] = "a new level"
+        row[inputs[2].name] = None if row[inputs[2].name] is None else (*LEVELS, None, "new")[int(row[inputs[2].name])]
     return rows
 
 
@@ -114,12 +114,12 @@ def test_signs_never_double(weights, intercept):
 
 
 A, B = ("input", 0), ("input", 1)
-EFFECT = ("lookup", 2, tuple((level, level - 2.5) for level in range(len(LEVELS))), 0.75)
+EFFECT = ("lookup", 2, tuple((level, level - 2.5) for level in range(GAP, len(LEVELS)) if level != OTHER), 0.75)
 FORMULAS = [
     number(-3),
     ("+", ("neg", ("^", A, number(2))), ("^", ("neg", B), number(3))),
     ("-", ("*", number(-2e-9), A), ("-", number(-1), ("neg", ("neg", B)))),
-    ("+", ("/", A, ("*", B, number(3))), ("*", ("gap", 0), ("lookup", 2, ((0, 1.0),), 0.0))),
+    ("+", ("/", A, ("*", B, number(3))), ("*", ("gap", 0), ("lookup", 2, ((0, 1.0), (OTHER, 0.25)), 0.0))),
     ("*", ("min", EFFECT, ("tanh", B)), ("exp", ("cos", ("sin", ("abs", A))))),
     ("+", ("max", ("sqrt", A), number(1)), ("^", ("abs", B), number(1.4))),
     ("log", B),

@@ -131,7 +131,7 @@ def test_damaged_files(tmp_path):
         text[:-200]: "not valid JSON",
         "": "not valid JSON",
         "[1]": "not a fastmegp model",
-        text.replace('"version": 1', '"version": 2'): "version 2.*upgrade",
+        text.replace('"version": 1', '"version": 3'): "version 3.*upgrade",
         text.replace('"mul"', '"add"', 1): "edited or damaged",
     }
     for content, message in cases.items():
@@ -174,7 +174,7 @@ def changed(place, value):
         (("model", "terms", 0, "weights"), [1, 2], "1 items"),
         (("model", "terms", 0, "clamp"), [2, 1], "lower and then"),
         (("model", "intercept", 0), float("nan"), "finite"),
-        (("model", "columns", 0), {"kind": "lookup", "input": 2, "values": [1]}, "5 items"),
+        (("model", "columns", 0), {"kind": "lookup", "input": 2, "values": [1]}, "6 items"),
         (("model", "columns", 0), {"kind": "lookup", "input": 0, "values": [1]}, "a category"),
         (("model", "columns", 0), {"kind": "missing", "input": 3}, "from 0 to 2"),
         (("model", "columns", 0), {"kind": "scaled", "input": 0, "shift": 0, "scale": 0}, "positive"),

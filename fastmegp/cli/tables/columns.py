@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...data.table import MAX_MAGNITUDE, label
+from ...data.table import MAX_MAGNITUDE
+from ...model.labels import label
 from ..names import find, tidy
 from ..output import listing, word
 from . import cells

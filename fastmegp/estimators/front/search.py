@@ -10,7 +10,8 @@ from ...ensemble.fitting import Fit, column_values
 from ...ensemble.options import Options
 from ...evolution.run import Archive, Run
 from ...evolution.settings import Settings
-from ...model.columns import Column, Lookup, Missing, Ranked
+from ...model.columns import MANY_LEVELS, Column, Lookup, Missing, Ranked
+from ...model.expression import lookup, size
 from ...trees.layout import MAX_DEPTH, column_node, column_of, opcode
 from ...trees.machine import STACK_SIZE
 from ...trees.operators import COLUMN
@@ -23,7 +24,6 @@ _TAUGHT_ROWS = 2000  # On more rows, a fit of a few terms averages the noise awa
 _FILLED_ROWS = 300  # Smaller tables get invented rows up to this many, on which wild terms give themselves away.
 _SWAP_RATE = 0.2  # of an invented row's inputs
 MAX_SIZE = 24  # of a term, in nodes
-MAX_LEVELS = 30  # of a lookup
 _PLAIN = 64  # inputs offered as they are
 _CANDIDATES = 96  # other terms
 _ELITES = 3  # of each archive
@@ -198,8 +198,8 @@ def _shares(found: Fit) -> np.ndarray:
 def _leaf_size(column: Column) -> int:
     """About how many nodes a column takes to write."""
     if isinstance(column, Lookup):
-        listed = sum(value != column.values[-1] for value in column.values)
-        return 1 + listed if listed <= MAX_LEVELS else _UNUSABLE
+        nodes = size(lookup(column))
+        return nodes if nodes <= 1 + MANY_LEVELS else _UNUSABLE
     return _UNUSABLE if isinstance(column, Ranked) else 1 if isinstance(column, Missing) or not column.shift else 3
 
 

@@ -1,34 +1,58 @@
 """One C99 source file that needs only the standard library."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import ClassVar
 
+from .. import labels
+from ..expression import Pairs, by_level
 from .routine import Code, Routine
 
-_HEAD = """/* Written by fastmegp. Link with -lm, and do not compile with -ffast-math.
+_HEAD = """/* Written by fastmegp. Link with -lm.
  *
  * A row x holds one number for each of fastmegp_inputs, in that order. NAN is a gap.
- * For a category, pass fastmegp_level(input, text), with the text in UTF-8.
+ * For a category, pass fastmegp_level(input, text), with the text in UTF-8 or NULL for a gap.
  */
+#if defined(__FAST_MATH__) || defined(_M_FP_FAST) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "Gaps are NAN, so compile this file without -ffast-math, -Ofast, -ffinite-math-only or /fp:fast."
+#endif
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define FASTMEGP_INPUTS {inputs}
 #define FASTMEGP_OUTPUTS {outputs}
 
+/* A level matches its text, and any spelling of its number if it has one. */
+struct level {{ const char *text; double number; }};
+
 {constants}
 
+static int is_word(const char *text, const char *word) {{
+    while (*word && (*text | 32) == *word) text++, word++;
+    return !*word && !text[strspn(text, " ")];
+}}
+
+static double spelt(const char *text) {{
+    char *end;
+    text += strspn(text, " ");
+    const double number = strtod(text, &end);
+    if (end > text && !text[strspn(text, " +-.0123456789eE")] && is_word(end, "")) return number;
+    return is_word(text, "true") ? 1 : is_word(text, "false") ? 0 : NAN;
+}}
+
 double fastmegp_level(int input, const char *text) {{
-    const char *const *known = text && input >= 0 && input < FASTMEGP_INPUTS ? levels[input] : NULL;
-    for (int i = 0; known && known[i]; i++)
-        if (strcmp(known[i], text) == 0) return i;
-    return NAN;
+    const struct level *known = text && input >= 0 && input < FASTMEGP_INPUTS ? levels[input] : NULL;
+    if (!known) return NAN;
+    const double number = spelt(text);
+    int i = 0;
+    while (known[i].text && known[i].number != number && strcmp(known[i].text, text)) i++;
+    return known[i].text ? i : i + 1;
 }}
 """
 # Only the helpers in use are written, so that compilers have nothing to warn of.
 _HELPERS = {
     "filled": "(double x, double fill) { return isnan(x) ? fill : x; }",
-    "lookup": "(const double *values, int count, double x) { return values[x >= 0 && x < count ? (int)x : count]; }",
+    "lookup": "(const double *values, int n, double x) { return values[x >= 0 && x < n ? (int)x : n + !isnan(x)]; }",
     "larger": "(double a, double b) { return a > b%s ? a : b; }",
     "smaller": "(double a, double b) { return a < b%s ? a : b; }",
 }
@@ -66,12 +90,12 @@ class _C(Code):
     def gap(self, index: int) -> str:
         return f"(isnan(x[{index}]) ? 1.0 : 0.0)"
 
-    def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
-        if len(pairs) == 1:
+    def lookup(self, index: int, pairs: Pairs, default: float) -> str:
+        values = by_level(pairs, default, self.inputs[index])
+        if len(pairs) == 1 and pairs[0][0] >= 0:
             return f"(x[{index}] == {pairs[0][0]} ? {pairs[0][1]!r} : {default!r})"
-        count, listed = len(self.inputs[index].levels or ()), dict(pairs)
-        self.tables.append(_array(repr(listed.get(level, default)) for level in range(count + 1)))
-        return f"lookup(table{len(self.tables) - 1}, {count}, x[{index}])"
+        self.tables.append(_array(map(repr, values)))
+        return f"lookup(table{len(self.tables) - 1}, {len(values) - 2}, x[{index}])"
 
     def column(self, index: int) -> str:
         return f"c[{index}]"
@@ -122,9 +146,11 @@ def write(routine: Routine) -> str:
         constants.append(f"const char *const fastmegp_classes[] = {_array(_string(str(x)) for x in routine.classes)};")
     for i, entry in enumerate(routine.inputs):
         if entry.levels is not None:
-            constants.append(f"static const char *const levels{i}[] = {_array([*map(_string, entry.levels), 'NULL'])};")
+            numbers = {j: repr(number) for number, j in labels.by_number(entry.levels).items()}
+            known = [_array([_string(text), numbers.get(j, "NAN")]) for j, text in enumerate(entry.levels)]
+            constants.append(f"static const struct level levels{i}[] = {_array([*known, '{NULL, 0}'])};")
     lists = ("NULL" if entry.levels is None else f"levels{i}" for i, entry in enumerate(routine.inputs))
-    constants.append(f"static const char *const *const levels[] = {_array(lists)};")
+    constants.append(f"static const struct level *const levels[] = {_array(lists)};")
     constants += [f"static const double table{i}[] = {table};" for i, table in enumerate(code.tables)]
     head = _HEAD.format(inputs=len(routine.inputs), outputs=len(routine.outputs), constants="\n".join(constants))
     return "\n".join(

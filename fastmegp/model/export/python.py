@@ -1,7 +1,7 @@
-"""A Python module that needs only `math`."""
+"""A Python module that needs only the standard library."""
 
-from collections.abc import Sequence
-
+from .. import labels
+from ..expression import GAP, OTHER, Pairs
 from .routine import Code, Routine
 
 _HEAD = '''"""Written by fastmegp.
@@ -10,13 +10,15 @@ A row is a dict by column name, or a sequence in the order of INPUTS. None or Na
 """
 
 from math import cos, exp, isfinite, log, nan, pow, sin, sqrt, tanh
+from re import fullmatch
 
 INPUTS = {inputs}
 {constants}
 
 def _cells(row):
     if hasattr(row, "keys"):
-        return {{i: row[INPUTS[i]] for i in _USED}}
+        keys = {{str(key): key for key in row.keys()}}
+        return {{i: row[keys[INPUTS[i]]] for i in _USED}}
     if len(row) != len(INPUTS):
         raise ValueError(f"a row needs {{len(INPUTS)}} values, not {{len(row)}}")
     return row
@@ -26,14 +28,24 @@ def _is_gap(cell):
     return cell is None or str(cell == cell) != "True"
 
 
-def _number(cell, fill):
-    return fill if _is_gap(cell) else float(cell)
-
-
 def _label(cell):
-    if _is_gap(cell):
-        return None
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _spelt(cell):
+    text = _label(cell).strip(" ").lower()
+    return float(text) if fullmatch({numeral!r}, text) else {booleans!r}.get(text)
+
+
+def _number(cell, fill):
+    if _is_gap(cell):
+        return fill
+    return float(_spelt(cell) if isinstance(cell, str) and _spelt(cell) is not None else cell)
+
+
+def _level(cell, texts, numbers):
+    """The index of the cell's level, {gap} for a gap, or {other} for any other level."""
+    return {gap} if _is_gap(cell) else numbers.get(_spelt(cell), texts.get(_label(cell), {other}))
 
 
 def _outputs(x):
@@ -85,8 +97,8 @@ class _Python(Code):
     def gap(self, index: int) -> str:
         return f"float(_is_gap(x[{index}]))"
 
-    def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
-        self.tables.append(ascii({self.level(index, level): value for level, value in pairs}))
+    def lookup(self, index: int, pairs: Pairs, default: float) -> str:
+        self.tables.append(repr(dict(pairs)))
         return f"_TABLE_{len(self.tables) - 1}.get(x{index}, {default!r})"
 
 
@@ -94,8 +106,9 @@ def write(routine: Routine) -> str:
     code, used = _Python(routine.inputs), routine.reads()
     code.tables = []
     numeric = [i for i in used if routine.inputs[i].levels is None]
+    categories = {i: levels for i in used if (levels := routine.inputs[i].levels) is not None}
     lines = [f"x{i} = _number(x[{i}], {routine.inputs[i].fill!r})  # {routine.inputs[i].name!a}" for i in numeric]
-    lines += [f"x{i} = _label(x[{i}])  # {routine.inputs[i].name!a}" for i in used if i not in numeric]
+    lines += [f"x{i} = _level(x[{i}], *_LEVELS_{i})  # {routine.inputs[i].name!a}" for i in categories]
     lines += [f"c{j} = {code(column)}" for j, column in enumerate(routine.columns)]
     for i, block in enumerate(routine.blocks):
         lines += [f"t{j} = {code(step)}" for j, step in enumerate(block.steps)]
@@ -103,10 +116,17 @@ def write(routine: Routine) -> str:
     lines.append(f"return [{', '.join(map(code, routine.outputs))}]")
     constants = [f"CLASSES = {list(routine.classes)!a}"] if routine.classes else []
     constants += [f"_USED = {used}", f"_NUMERIC = {numeric}"]
+    for i, levels in categories.items():
+        texts = {text: j for j, text in enumerate(levels)}
+        constants.append(f"_LEVELS_{i} = {texts!a}, {labels.by_number(levels)}")
     constants += [f"_TABLE_{i} = {table}" for i, table in enumerate(code.tables)]
     head = _HEAD.format(
         inputs=ascii([entry.name for entry in routine.inputs]),
         constants="".join(f"{line}\n" for line in constants),
+        numeral=labels.NUMERAL,
+        booleans=labels.BOOLEANS,
+        gap=GAP,
+        other=OTHER,
         body="\n".join(f"    {line}" for line in lines),
     )
     return head + (_CLASSES if routine.classes else _FEATURES if routine.features else _VALUE)

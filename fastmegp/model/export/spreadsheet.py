@@ -1,9 +1,10 @@
 """A formula for one spreadsheet cell, which reads the inputs from A2, B2 and so on."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from typing import ClassVar
 
-from ..expression import Expression
+from .. import labels
+from ..expression import Expression, Pairs, by_level
 from ..notation import Text
 from .routine import Code, Routine
 
@@ -23,16 +24,32 @@ class _Sheet(Code):
         return {"log": "LN", "pow": "POWER"}.get(name, name.upper()) + f"({','.join(operands)})"
 
     def input(self, index: int) -> str:
-        return f'IF({_cell(index)}="",{self.number(self.inputs[index].fill)},{_cell(index)})'
+        return f'IF({_cell(index)}="",{self.number(self.inputs[index].fill)},1*{_cell(index)})'
 
     def gap(self, index: int) -> str:
         return f'IF({_cell(index)}="",1,0)'
 
-    def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
-        # A sum, since IF may be nested only 64 deep. EXACT tells case apart and knows no wildcards.
-        tests = [(_string(self.level(index, level)), self.number(value - default)) for level, value in pairs]
-        parts = [f"IF(EXACT({_cell(index)},{text}),{change},0)" for text, change in tests]
-        return f"({'+'.join([self.number(default), *parts] if default or not parts else parts)})"
+    def lookup(self, index: int, pairs: Pairs, default: float) -> str:
+        cell, levels = _cell(index), self.inputs[index].levels or ()
+        *values, gap, other = by_level(pairs, default, self.inputs[index])
+        numbers = {level: number for number, level in labels.by_number(levels).items()}
+        tests: dict[float, list[str]] = defaultdict(list)
+        for level, value in enumerate(values):
+            if value != other:
+                tests[value] += self._tests(cell, levels[level], numbers.get(level))
+        # A sum, since IF may be nested only 64 deep.
+        parts = [f"IF(OR({','.join(each)}),{self.number(value - other)},0)" for value, each in tests.items()]
+        total = "+".join([self.number(other), *parts] if other or not parts else parts)
+        return f'IF({cell}="",{self.number(gap)},{total})'
+
+    def _tests(self, cell: str, text: str, number: float | None) -> list[str]:
+        """The ways in which a cell can match a level, by the rule in `labels`."""
+        tests = [f"EXACT({cell},{_string(text)})"]  # EXACT tells case apart and knows no wildcards.
+        if number is not None:
+            tests.append(f"IFERROR(VALUE({cell})={self.number(number)},FALSE)")
+        for word in (word.upper() for word, value in labels.BOOLEANS.items() if value == number):
+            tests += f"{cell}={word}", f'UPPER(TRIM({cell}))="{word}"'
+        return tests
 
 
 def _cell(index: int) -> str:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from ..expression import Expression, walk
+from .. import labels
+from ..columns import Input
+from ..expression import GAP, OTHER, Expression, Pairs, walk
 from .routine import Block, Code, Routine
 
 MAX_COLUMNS = 2000  # SQLite's default limit on a result
@@ -14,27 +16,34 @@ _HEAD = "-- Written by fastmegp, for SQLite 3.35 or later. Reads the table `data
 
 class _Sql(Code):
     functions: ClassVar[dict[str, str]] = {"log": "ln"}
-    names: list[str]
-
-    def cell(self, index: int) -> str:
-        # Unqualified, a misspelt name in double quotes would be read as a string.
-        return "data." + _quoted(self.names[index], '"')
-
-    def _if_number(self, index: int, then: str, otherwise: float) -> str:
-        # Text such as '1.5' passes this test. NULL and 'n/a', which a cast alone would read as 0, do not.
-        return f"iif({self.cell(index)} = CAST({self.cell(index)} AS NUMERIC), {then}, {otherwise!r})"
 
     def input(self, index: int) -> str:
-        return self._if_number(index, f"CAST({self.cell(index)} AS REAL)", self.inputs[index].fill)
+        return f"coalesce(x{index}, {self.inputs[index].fill!r})"
 
     def gap(self, index: int) -> str:
-        return self._if_number(index, "0.0", 1.0)
+        return f"iif(x{index} IS NULL, 1.0, 0.0)"
 
-    def lookup(self, index: int, pairs: Sequence[tuple[int, float]], default: float) -> str:
-        x = self.cell(index)
-        label = f"CAST(iif(typeof({x}) = 'real' AND {x} = round({x}), CAST({x} AS INTEGER), {x}) AS TEXT)"
-        cases = "".join(f" WHEN {_quoted(self.level(index, level))} THEN {value!r}" for level, value in pairs)
-        return f"CASE {label}{cases} ELSE {default!r} END" if pairs else f"({default!r})"
+    def lookup(self, index: int, pairs: Pairs, default: float) -> str:
+        return _case(f"x{index}", [(str(level), repr(value)) for level, value in pairs], f"({default!r})")
+
+
+def _case(subject: str, cases: Sequence[tuple[str, str]], otherwise: str) -> str:
+    branches = "".join(f" WHEN {when} THEN {then}" for when, then in cases)
+    return f"CASE {subject}{branches} ELSE {otherwise} END" if cases else otherwise
+
+
+def _encoded(name: str, entry: Input) -> str:
+    """Read a cell as a number or NULL, or as the index of its level by the rule in `labels`."""
+    x = "data." + _quoted(name, '"')  # Unqualified, a misspelt name in double quotes would be read as a string.
+    words = _case(f"lower(trim({x}))", [(_quoted(word), repr(n)) for word, n in labels.BOOLEANS.items()], "NULL")
+    # Text such as '1.5' passes this test. NULL and 'n/a', which a cast alone would read as 0, do not.
+    number = f"iif({x} = CAST({x} AS NUMERIC), CAST({x} AS REAL), {words})"
+    if entry.levels is None:
+        return number
+    text = f"CAST(iif(typeof({x}) = 'real' AND {x} = round({x}), CAST({x} AS INTEGER), {x}) AS TEXT)"
+    exact = _case(text, [(_quoted(level), str(i)) for i, level in enumerate(entry.levels)], str(OTHER))
+    level = _case(number, [(repr(n), str(i)) for n, i in labels.by_number(entry.levels).items()], exact)
+    return f"iif({x} IS NULL, {GAP}, {level})"
 
 
 def _quoted(text: str, mark: str = "'") -> str:
@@ -58,13 +67,16 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 def write(routine: Routine) -> str:
     code = _Sql(routine.inputs)
-    code.names = _distinct([entry.name for entry in routine.inputs])
-    stages = [["data.rowid AS row_id", *(f"{code(column)} AS c{j}" for j, column in enumerate(routine.columns))]]
+    names = _distinct([entry.name for entry in routine.inputs])
+    stages = [
+        ["data.rowid AS row_id", *(f"{_encoded(names[i], routine.inputs[i])} AS x{i}" for i in routine.reads())],
+        ["row_id", *(f"{code(column)} AS c{j}" for j, column in enumerate(routine.columns))],
+    ]
     if not routine.blocks:
-        stages[0] += [f"{code(output)} AS y{k}" for k, output in enumerate(routine.outputs)]
+        stages[1] += [f"{code(output)} AS y{k}" for k, output in enumerate(routine.outputs)]
     else:
         totals = [f"y{k}" for k in range(len(routine.outputs))]
-        stages[0] += [f"0.0 AS {name}" for name in totals]
+        stages[1] += [f"0.0 AS {name}" for name in totals]
         last_use = {j: i for i, block in enumerate(routine.blocks) for j in _leaves(block.steps, "column")}
         for i, block in enumerate(routine.blocks):
             stages += _stages(block, code)
@@ -111,15 +123,14 @@ def _results(routine: Routine) -> list[list[str]]:
         return [["row_id", "y0 AS prediction"]]
     logits = [f"y{k}" for k in range(len(routine.classes))]
     groups = (", ".join(["y0", *logits[i : i + _MAX_OPERANDS]]) for i in range(0, len(logits), _MAX_OPERANDS))
-    labels = [_quoted(x) if isinstance(x, str) else repr(x) for x in routine.classes]
-    cases = " ".join(f"WHEN {y} THEN {label}" for y, label in zip(logits, labels, strict=True))
+    classes = [_quoted(x) if isinstance(x, str) else repr(x) for x in routine.classes]
     names = _distinct([f"probability_{x}" for x in routine.classes])
     return [
         ["*", f"max(y0, {', '.join(f'max({group})' for group in groups)}) AS top"],
         ["*", " + ".join(f"exp({y} - top)" for y in logits) + " AS odds"],
         [
             "row_id",
-            f"CASE top {cases} END AS prediction",
+            _case("top", list(zip(logits, classes, strict=True)), "NULL") + " AS prediction",
             *(f"exp({y} - top) / odds AS " + _quoted(name, '"') for y, name in zip(logits, names, strict=True)),
         ],
     ]
