@@ -21,18 +21,29 @@ class Dataset:
     rows: np.ndarray  # each row's position in the user's table
     min_level_rows: int | None = None  # see `table.kept_levels`
 
-    def take(self, rows: np.ndarray) -> "Dataset":
-        """Return the data set that these rows alone would have made."""
-        table = self.table[rows]
+    def select(self, rows: np.ndarray) -> "Dataset":
+        """Return these rows, encoded as they are here."""
         return replace(
             self,
-            table=table,
-            inputs=recount(table, self.inputs),
+            table=self.table[rows],
             targets=self.targets[rows],
             weights=self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             rows=self.rows[rows],
         )
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """Return the data set that these rows alone would have made, with only their levels."""
+        part = self.select(rows)
+        return replace(part, inputs=recount(part.table, self.inputs, self.min_level_rows))
+
+    def standardised(self) -> tuple["Dataset", np.ndarray, float]:
+        """Return the data with weights of mean 1 and targets of total variance 1, and the targets' centre and scale."""
+        weights, rows = self.weights / self.weights.mean(), len(self.weights)
+        centre = self.targets[0] + weights @ (self.targets - self.targets[0]) / rows
+        unit = float(abs(self.targets - centre).max()) or 1.0  # keeps the squares from underflowing
+        scale = unit * np.sqrt(np.sum(weights @ ((self.targets - centre) / unit) ** 2) / rows) or 1.0
+        return replace(self, targets=(self.targets - centre) / scale, weights=weights), centre, float(scale)
 
     def merge_repeats(self) -> tuple["Dataset", np.ndarray]:
         """Return one row for each specimen, with its mean target and total weight, and the row that each row became.

@@ -1,11 +1,14 @@
 """Choosing the derived columns that leaves may read, from the inputs alone."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..model.columns import Column, Input, Lookup, Missing, Ranked, Scaled, level_codes
+from ..model.program import Program
+from ..trees.layout import column_node
+from .table import kept_levels
 
 _KNOTS = 17
 _INDICATORS = 24  # commonest levels of a category that get a column each
@@ -25,13 +28,33 @@ class Features:
     columns: tuple[Column, ...]
     views: dict[str, list[int]]
 
+    def values(self, table: np.ndarray) -> np.ndarray:
+        """Return every derived column on an encoded table: (columns, rows)."""
+        leaves = list(column_node(np.arange(len(self.columns)))[:, None])
+        return Program(self.inputs, self.columns, leaves, np.tile([-np.inf, np.inf], (len(leaves), 1))).terms(table)
 
-def derive(table: np.ndarray, inputs: tuple[Input, ...], wanted: set[str]) -> Features:
+
+def with_fills(table: np.ndarray, inputs: tuple[Input, ...]) -> tuple[Input, ...]:
+    """Return the inputs with the table's medians to fill their gaps."""
+    return _filled(inputs, _medians(np.sort(table.T)))
+
+
+def _medians(ordered: np.ndarray) -> np.ndarray:
+    middle = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0) // 2  # Gaps sort last.
+    return np.nan_to_num(ordered[np.arange(len(ordered)), middle])
+
+
+def _filled(inputs: tuple[Input, ...], fills: np.ndarray) -> tuple[Input, ...]:
+    pairs = zip(inputs, fills.tolist(), strict=True)
+    return tuple(entry if entry.levels is not None else Input(entry.name, fill=fill) for entry, fill in pairs)
+
+
+def derive(table: np.ndarray, inputs: tuple[Input, ...], wanted: set[str], min_level_rows: int | None) -> Features:
     """Choose columns for the `wanted` views of an encoded table, and what fills each input's gaps."""
     rows = len(table)
     ordered = np.sort(table.T)  # gaps last
     present = rows - np.isnan(ordered).sum(axis=1)
-    fills = np.nan_to_num(ordered[np.arange(len(inputs)), np.maximum(present - 1, 0) // 2])
+    fills = _medians(ordered)
     if present.min() < rows:
         ordered = np.sort(np.where(np.isnan(ordered), fills[:, None], ordered))
     # Dividing by the range first keeps the squares of tiny numbers from underflowing.
@@ -52,7 +75,7 @@ def derive(table: np.ndarray, inputs: tuple[Input, ...], wanted: set[str]) -> Fe
 
     for i, (entry, mean, spread) in enumerate(zip(inputs, means.tolist(), spreads.tolist(), strict=True)):
         if entry.levels is not None:
-            for column in _indicators(i, table[:, i], len(entry.levels)):
+            for column in _indicators(i, table[:, i], entry, min_level_rows):
                 add(column, "centred", "natural")
             continue
         if 0 < present[i] < rows:
@@ -62,14 +85,14 @@ def derive(table: np.ndarray, inputs: tuple[Input, ...], wanted: set[str]) -> Fe
         centred = Scaled(i, mean if abs(mean) > 1e-6 * spread else 0.0, spread)
         add(centred, "centred")
         # Far from zero, float32 could not tell the unshifted values apart.
-        shifted = centred.shift and abs(mean) < 100 * spread
-        add(Scaled(i, 0.0, float(np.hypot(mean, spread))) if shifted else centred, "natural")
+        if "natural" in wanted:
+            shifted = centred.shift and abs(mean) < 100 * spread
+            add(Scaled(i, 0.0, float(np.hypot(mean, spread))) if shifted else centred, "natural")
         if skewed[i] and "ranked" in wanted and (ranked := _ranked(i, ordered[i])):
             add(ranked, "ranked")
     if not numbers:  # Nothing varies, but leaves need something to read.
         add(Missing(0), "centred", "natural")
-    filled = (e if e.levels is not None else replace(e, fill=x) for e, x in zip(inputs, fills.tolist(), strict=True))
-    return Features(tuple(filled), tuple(numbers), views)
+    return Features(_filled(inputs, fills), tuple(numbers), views)
 
 
 def _ranked(index: int, ordered: np.ndarray) -> Ranked | None:
@@ -80,10 +103,17 @@ def _ranked(index: int, ordered: np.ndarray) -> Ranked | None:
     return Ranked(index, tuple(knots.tolist()), tuple(values.tolist())) if len(knots) > 2 else None
 
 
-def _indicators(index: int, values: np.ndarray, levels: int) -> list[Lookup]:
+def known_levels(counts: np.ndarray, entry: Input, min_level_rows: int | None) -> np.ndarray:
+    """Which codes of a category these rows alone would have stored, from their `counts` by `level_codes`."""
+    return np.array([*kept_levels(counts[:-2], min_level_rows, entry.n_rare), counts[-2] > 0, False])
+
+
+def _indicators(index: int, values: np.ndarray, entry: Input, min_level_rows: int | None) -> list[Lookup]:
+    """A level that is not known takes each indicator's mean, and with it about the average effect."""
+    levels = len(entry.levels or ())
     counts = np.bincount(level_codes(values, levels), minlength=levels + 2)
-    seen = np.count_nonzero(counts)
-    if seen < 2:
-        return []
-    chosen = np.argsort(-counts[:-1], kind="stable")[: min(np.count_nonzero(counts[:-1]), _INDICATORS)]
-    return [Lookup(index, tuple((np.arange(levels + 2) == level).astype(float).tolist())) for level in chosen]
+    known = known_levels(counts, entry, min_level_rows)
+    usable = known & (counts < len(values))
+    chosen = np.argsort(-counts * usable, kind="stable")[: min(np.count_nonzero(usable), _INDICATORS)]
+    tables = np.where(known, chosen[:, None] == np.arange(levels + 2), counts[chosen, None] / len(values))
+    return [Lookup(index, tuple(table)) for table in tables.tolist()]

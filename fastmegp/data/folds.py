@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def draw(
+def priority_sample(
     targets: np.ndarray, weights: np.ndarray, limit: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return at most `limit` rows in random order, with weights of mean 1 that make them stand for all.
@@ -22,7 +22,7 @@ def draw(
     return rows, corrected / corrected.mean()
 
 
-def deal(
+def assign_folds(
     sample: np.ndarray, groups: np.ndarray | None, strata: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Give every row a fold. The sample's are of even size, and none is empty."""
@@ -40,3 +40,9 @@ def deal(
         fold_of[group] = totals.argmin()
         totals[fold_of[group]] += sizes[group]
     return fold_of[groups]
+
+
+def training_means(targets: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Return for each row the mean target outside its fold."""
+    others = (weights * (folds != fold) for fold in range(folds.max() + 1))
+    return np.array([np.average(targets, axis=0, weights=outside) for outside in others])[folds]

@@ -45,7 +45,7 @@ class Outlier:
 
 def isolated(distances: np.ndarray, most: int) -> np.ndarray:
     """Return the positions of the at most `most` distances that stand apart from the tail of the rest."""
-    count = min(most + _TAIL + 1, np.count_nonzero(distances) * 2 // 3)
+    count = min(most + _TAIL + 1, int(np.count_nonzero(distances)) * 2 // 3)
     if count <= _FEWEST:
         return np.empty(0, np.intp)
     order = np.argpartition(-distances, count)[:count]
@@ -118,7 +118,7 @@ def before_fitting(data: Dataset, measured_target: bool) -> list[Outlier]:
 
 
 def after_fitting(data: Dataset, rows: np.ndarray, predicted: np.ndarray) -> list[Outlier]:
-    """Return wild targets among `rows`: outside the others' range, where held-out predictions say they should not be."""
+    """Return wild targets among `rows`: far outside the others' range, and not foreseen by held-out predictions."""
     y = data.targets[rows, 0]
     distances, errors, most = _distances(y[None])[0], abs(y - predicted), max(3, len(rows) // 200)
     suspects = np.union1d(isolated(distances, most), isolated(errors, most))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..data.folds import training_means
+
 # A run's held-out loss exceeds its training loss because of noise that averaging the folds partly
 # removes. This share of the gap is forgiven.
 _CREDIT = 0.2
@@ -35,12 +37,6 @@ def shares(products: np.ndarray, fitted: np.ndarray, rows: float) -> np.ndarray:
     models[models < _LEAST_SHARE * models.max(axis=1, keepdims=True)] = 0
     models *= before / (models.sum(axis=1, keepdims=True) + 1e-300)
     return weights
-
-
-def training_means(targets: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Return for each row the mean target outside its fold."""
-    others = (weights * (folds != fold) for fold in range(folds.max() + 1))
-    return np.array([np.average(targets, axis=0, weights=outside) for outside in others])[folds]
 
 
 def blend(

@@ -7,27 +7,14 @@ import numpy as np
 from .._runtime.clock import Clock
 from .._runtime.progress import Bar
 from .._runtime.threads import AGAIN
-from ..data.effects import Effects
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
 from .plan import Style
+from .problem import Problem
 
 _CHECKPOINTS = (0.04, 0.12, 0.25, 0.45, 0.7, 1.0)  # shares of a style's generations
 _MAX_LEAVES = 512  # A run reads at most this many columns: those most correlated with its target.
 _THREADED_WORK = 2e5  # rows times offspring in a generation; less is not worth sharing out
-
-
-@dataclass(frozen=True)
-class Problem:
-    """The rows that the search sees, in random order."""
-
-    columns: np.ndarray  # (columns, rows) float32, without the effects
-    views: dict[str, list[int]]
-    effects: Effects
-    targets: np.ndarray  # (rows, targets), of total variance 1
-    weights: np.ndarray
-    folds: np.ndarray
-    n_folds: int  # 1 for a single run on every row
 
 
 @dataclass
@@ -63,7 +50,7 @@ def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock
                 _note(track, [archives[run] for run in track.runs], problem)
             late = any(run.late for run, _ in jobs)
             for track in tracks:
-                if track.runs and (late or share < 1 and _is_spent(track, tracks, len(problem.targets))):
+                if track.runs and (late or share < 1 and _is_spent(track, tracks, len(problem.folds))):
                     _finish(track, "max_time" if late else "converged")
         for track in tracks:
             if track.runs:
@@ -91,17 +78,14 @@ def _advance(jobs: list[tuple[Run, int]], threads: int, clock: Clock, bar: Bar) 
 def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers: int, clock: Clock) -> list[Run]:
     without = fold if problem.n_folds > 1 else -1
     train, held_out = np.flatnonzero(problem.folds != without), np.flatnonzero(problem.folds == without)
-    columns = problem.columns
-    if problem.effects.count:
-        columns = np.vstack([columns, problem.effects.fit(without)[0]], dtype=np.float32)
-    views = problem.views | {"effects": list(range(len(problem.columns), len(columns))) * 2}
+    (columns, views), data = problem.leaves(fold), problem.data
     runs = []
     for i, style in enumerate(styles):
         leaves = np.array([column for view in style.views for column in views.get(view, [])])
         if len(leaves) > _MAX_LEAVES and style.settings.steps:
-            leaves = _most_related(leaves, columns, problem.targets, train)
+            leaves = _most_related(leaves, columns, data.targets, train)
         busy = len(train) * style.settings.population_size >= _THREADED_WORK
-        arguments = columns, problem.targets, problem.weights, train, held_out, leaves
+        arguments = columns, data.targets, data.weights, train, held_out, leaves
         runs.append(Run(style.settings, *arguments, seed + (fold << 32) + (i << 48), workers if busy else 1, clock))
     return runs
 
@@ -123,11 +107,12 @@ def _note(track: Track, archives: list[Archive], problem: Problem) -> None:
     track.generations.append(min(run.generation for run in track.runs))
     track.archives.append(archives)
     if problem.n_folds > 1:
-        predictions = np.empty_like(problem.targets)
+        predictions = np.empty_like(problem.data.targets)
         for fold, archive in enumerate(archives):
             predictions[problem.folds == fold] = archive.held_out
         track.predictions.append(predictions)
-        track.losses.append(problem.weights @ np.sum((predictions - problem.targets) ** 2, axis=1) / len(predictions))
+        errors = np.sum((predictions - problem.data.targets) ** 2, axis=1)
+        track.losses.append(problem.data.weights @ errors / len(errors))
 
 
 def _is_spent(track: Track, tracks: list[Track], rows: int) -> bool:

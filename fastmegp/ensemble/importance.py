@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from ..data import folds as sampling
+from ..data.dataset import Dataset
+from ..data.folds import priority_sample
 from ..model.model import Model
-from .fitting import Fit
 
 _ROWS = 512
 
 
-def importances(model: Model, encoded: np.ndarray, found: Fit) -> np.ndarray:
-    """Each input's share of the squared change in the outputs when it alone is shuffled."""
-    rows, weights = sampling.draw(found.problem.targets, found.problem.weights, _ROWS, np.random.default_rng(0))
-    table = np.asfortranarray(encoded[found.sample[rows]])  # in random order, so a roll is a shuffle
+def importances(model: Model, data: Dataset) -> np.ndarray:
+    """Each input's share of the squared change in the outputs when it alone is shuffled. The targets are scaled."""
+    rows, weights = priority_sample(data.targets, data.weights, _ROWS, np.random.default_rng(0))
+    table = np.asfortranarray(data.table[rows])  # in random order, so a roll is a shuffle
     # In the target's own units, the squares could overflow and the intercept could swallow a change.
     slopes = model.weights / (abs(model.weights).max(initial=0) or 1.0)
     before, changes = model.program.weighted(table, slopes), np.zeros(table.shape[1])

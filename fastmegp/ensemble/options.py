@@ -8,7 +8,7 @@ from .plan import Style
 MAX_BYTES = 8e9  # the most memory that the search may plan to use
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """An estimator's parameters, checked."""
 
@@ -17,7 +17,9 @@ class Options:
     descriptor: Any
     reference_alpha: float | None
     n_folds: int
-    max_time: float | None
+    drop_outliers: bool
+    min_level_rows: int | None
+    deadline: float  # by `clock.TIME`
     threads: int
     seed: int
     verbose: bool

@@ -6,11 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._runtime.clock import Clock
+from ..data import effects
+from ..data.dataset import Dataset
+from ..data.features import with_fills
 from ..evolution.ridge import FLAT
 from ..evolution.run import Archive, reach
-from ..model.columns import Column, Input
+from ..model.columns import Column, Input, Scaled
 from ..model.model import Model
 from ..model.program import Program
+from .crossfit import Track
+from .problem import Problem
 
 _CHUNK_VALUES = 2_000_000  # tree outputs held at once
 _MAX_PAIRS = 3000**2  # of trees compared at once, so that a large archive costs time and memory in proportion
@@ -19,8 +24,8 @@ _SLACK = 1.0  # How many of its own widths a tree may leave its run's range by, 
 _NEGLIGIBLE = 1e-5  # a term's standard deviation, over the target's
 
 
-@dataclass(frozen=True)
-class Rows:
+@dataclass(frozen=True, kw_only=True)
+class Design:
     """Every training row. `columns` read `table` as it is here, with cross-fitted effects as extra inputs."""
 
     table: np.ndarray
@@ -29,6 +34,26 @@ class Rows:
     recipes: tuple[Column, ...]  # the same columns as the finished model derives them
     targets: np.ndarray
     weights: np.ndarray
+    width: int  # the user's own inputs, which come first
+
+    @classmethod
+    def of(cls, data: Dataset, folds: np.ndarray, problem: Problem) -> "Design":
+        values, recipes = effects.cross_fit(data, folds)
+        stand_ins = (Scaled(len(data.inputs) + i, 0.0, 1.0) for i in range(len(values)))
+        return cls(
+            table=np.hstack([data.table, values.T]) if recipes else data.table,
+            inputs=with_fills(problem.data.table, data.inputs) + (Input("effect"),) * len(values),
+            columns=(*problem.columns, *stand_ins),
+            recipes=(*problem.columns, *recipes),
+            targets=data.targets,
+            weights=data.weights,
+            width=len(data.inputs),
+        )
+
+    def program(self, trees: Sequence[np.ndarray], bounds: np.ndarray) -> Program:
+        """Return a program of `trees` on `table` that derives only the columns that they read."""
+        model = Model(self.inputs, self.columns, tuple(trees), bounds, np.empty((len(trees), 0)), np.empty(0))
+        return model.subset(np.arange(len(trees))).program
 
     def view(self, model: Model) -> Model:
         """Return `model` as it reads `table`, where no row's effects come from its own target."""
@@ -58,8 +83,26 @@ class Terms:
     hurried: bool
 
 
-def refit(
-    chosen: Sequence[tuple[float, Archive]], penalty: float, rows: Rows, threads: int, clock: Clock
+def average(
+    tracks: list[Track], shares: list[np.ndarray], design: Design, searched: int, threads: int, clock: Clock
+) -> tuple[Model, bool]:
+    """Return the model of the scaled targets that the tracks' checkpoints make, and whether time cut it short."""
+    n_folds = len(tracks[0].archives[0])
+    pairs = zip(tracks, shares, strict=True)
+    jobs = [(track, share, fold) for track, share in pairs if share.any() for fold in range(n_folds)]
+
+    def refit_run(job: tuple[Track, np.ndarray, int]) -> list[Terms]:
+        track, share, fold = job
+        chosen = [(s / n_folds, archives[fold]) for s, archives in zip(share, track.archives, strict=True) if s]
+        penalty = track.style.settings.penalty(searched)
+        return list(_refit(chosen, penalty, design, threads if len(jobs) == 1 else 1, clock))
+
+    parts = [part for batch in clock.spread(refit_run, jobs, threads) for part in batch]
+    return _merge(parts, design.inputs[: design.width], design.recipes), any(part.hurried for part in parts)
+
+
+def _refit(
+    chosen: Sequence[tuple[float, Archive]], penalty: float, design: Design, threads: int, clock: Clock
 ) -> Iterator[Terms]:
     """Refit each elite of one run's archives, each archive with its share. The parts add up to their average."""
     numbers: dict[bytes, int] = {}
@@ -79,11 +122,11 @@ def refit(
     ranges += _SLACK * np.diff(ranges) * [-1, 1]
     for slots, odds, used in _batches(np.vstack(members), np.array(shares)):
         some = [trees[i] for i in used]
-        found = _moments(Program(rows.inputs, rows.columns, some, ranges[used]), len(used), rows, threads, clock)
+        found = _moments(design.program(some, ranges[used]), len(used), design, threads, clock)
         deviations = np.sqrt(np.maximum(found.products.diagonal(), 0))
         varies = deviations > FLAT * (1 + abs(found.means))
         scales = np.divide(np.take(wanted, used), deviations, np.zeros(len(used)), where=varies)
-        weights = _solve(found.products, scales, slots, odds, penalty / len(rows.table))
+        weights = _solve(found.products, scales, slots, odds, penalty / len(design.table))
         yield Terms(some, found.bounds, found.means, deviations, weights, found.hurried)
 
 
@@ -112,30 +155,30 @@ def _solve(
     return weights[:-1] * scales[:, None]
 
 
-def _moments(program: Program, count: int, rows: Rows, threads: int, clock: Clock) -> Moments:
-    chunks = -(-len(rows.table) // max(_CHUNK_VALUES // max(count, rows.table.shape[1]), 2048))
-    width = count + rows.targets.shape[1]
+def _moments(program: Program, count: int, design: Design, threads: int, clock: Clock) -> Moments:
+    chunks = -(-len(design.table) // max(_CHUNK_VALUES // max(count, design.table.shape[1]), 2048))
+    width = count + design.targets.shape[1]
     low, high = np.full(count, np.inf), np.full(count, -np.inf)
     weight, sums, products = 0.0, np.zeros(width), np.zeros((width, width))
     for chunk in range(chunks):
-        if hurried := clock.expired() and chunk * len(rows.table) > chunks * _FEWEST_ROWS:
+        if hurried := clock.expired() and chunk * len(design.table) > chunks * _FEWEST_ROWS:
             break  # Chunks take every nth row, so those done so far are a fair sample.
         part = slice(chunk, None, chunks)
-        values = np.vstack([program.terms(rows.table[part], threads), rows.targets[part].T])
+        values = np.vstack([program.terms(design.table[part], threads), design.targets[part].T])
         low, high = np.minimum(low, values[:count].min(axis=1)), np.maximum(high, values[:count].max(axis=1))
         if chunk == 0:
             shift = values.mean(axis=1)  # keeps the products from cancelling
         values -= shift[:, None]
-        weight += rows.weights[part].sum()
-        sums += values @ rows.weights[part]
-        values *= np.sqrt(rows.weights[part])
+        weight += design.weights[part].sum()
+        sums += values @ design.weights[part]
+        values *= np.sqrt(design.weights[part])
         products += values @ values.T
     means = sums / weight
     products = products / weight - np.outer(means, means)
     return Moments(np.column_stack([low, high]), (shift + means)[:count], products[:count], hurried)
 
 
-def merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Column, ...]) -> Model:
+def _merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Column, ...]) -> Model:
     """Add up terms into a model of the centred targets, strongest first. Equal trees with equal clamps merge."""
     trees = [tree for part in parts for tree in part.trees]
     bounds, means, deviations, weights = (

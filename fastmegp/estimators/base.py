@@ -5,17 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils import Tags, check_array, column_or_1d
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._runtime.checks import remark
 from .._runtime.files import StrPath
 from .._runtime.threads import single_blas_thread, thread_count
-from ..data import table
+from ..data import table, vectors
+from ..data.dataset import Dataset
+from ..data.remarks import remarks
 from ..ensemble import fitting, plan
+from ..ensemble.fitting import Fit
 from ..ensemble.importance import importances
 from ..ensemble.options import Options
 from ..model import export
 from ..model.model import Model
+from ..objectives import Objective, Predictions, SquaredError
 from . import parameters, persistence
 
 
@@ -57,6 +62,11 @@ class BaseMEGP(BaseEstimator):
     n_folds : int, default=5
         Each fold is held out of one set of runs, and the model averages them all. With 1 nothing is
         held out, so there is no `cv_score_` and there are no intervals.
+    drop_outliers : bool, default=True
+        Set aside rows with a value far from all the others, such as a typing slip, and name them in a warning.
+    min_level_rows : int, optional
+        A category's level with fewer rows is not stored, and gets the average effect. By default that is 2, or 5 in
+        a column of over 30 levels, which keeps people's names and their targets out of the model.
     max_time : float, optional
         Seconds after which the fit stops with the best it has. Compilation is not counted.
     n_jobs : int, optional
@@ -78,6 +88,8 @@ class BaseMEGP(BaseEstimator):
     grid_ : ndarray of shape (grid_size, grid_size)
         The loss of each cell's elite in the first fold's archive; NaN for an empty cell.
     stop_reason_ : {"generations", "converged", "max_time"}
+    outliers_ : list of Outlier
+        The `row`, `column` and `value` of each wild cell whose row was set aside. It is not saved.
     model_ : Model
         The merged trees, their clamps and their weights.
     front_time_ : float
@@ -106,6 +118,8 @@ class BaseMEGP(BaseEstimator):
         ridge_alpha: float | None = None,
         parsimony: float | None = None,
         n_folds: int = 5,
+        drop_outliers: bool = True,
+        min_level_rows: int | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -135,45 +149,50 @@ class BaseMEGP(BaseEstimator):
         sample_weight : array of shape (rows,), optional
             Only their ratios matter. A row of weight 0 is left out.
         groups : array of shape (rows,), optional
-            Rows with one label, such as repeated measurements, stay in one fold.
+            Rows with one label, such as one patient or batch, stay in one fold. Repeats of one row do so anyway.
         """
         self._fit(X, y, sample_weight, groups)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[fitting.Fit, np.ndarray]:
-        """Fit; return what was found, and which rows had any weight."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fit:
         before = vars(self).copy()
         try:
             with single_blas_thread():
-                return self._learn(X, y, sample_weight, groups)
+                options = parameters.check(self.get_params(deep=False))
+                data, objective = self._read(X, y, sample_weight, groups, options)
+                found, held_out = fitting.fit(data, objective, options)
+                for message in remarks(data, found.outliers, objective.measured):
+                    remark(message)
+                self.model_, self.cv_score_ = objective.finish(found.model, held_out)
+                self.history_, self.grid_ = found.search.lead.history, found.search.grid
+                self.stop_reason_, self.outliers_ = found.stop_reason, found.outliers
+                self._finish(found, held_out, options)
+                self.feature_importances_ = importances(self.model_, found.search.problem.data)
         except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
             self.__dict__ = before
             raise
+        return found
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[fitting.Fit, np.ndarray]:
-        options = parameters.check(self.get_params(deep=False))
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, options: Options) -> tuple[Dataset, Objective]:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        encoded, inputs = table.read(self, X)
-        y = self._read_target(_vector("y", y, len(encoded)))
-        weights = np.ones(len(y)) if sample_weight is None else _weights(sample_weight, len(y))
-        weights = self._weigh(y, weights)
-        if groups is not None:
-            groups = np.unique(_vector("groups", groups, len(y)).astype(str), return_inverse=True)[1]
-        if not (kept := weights > 0).all():
-            encoded, y, weights = encoded[kept], y[kept], weights[kept]
-            inputs, groups = table.recount(encoded, inputs), None if groups is None else groups[kept]
-        if len(y) < 2:
-            raise ValueError(f"fitting needs at least 2 rows whose weight is not zero, but got {len(y)} sample")
-        if groups is not None and options.n_folds > 1 and groups.min() == groups.max():
+        encoded, inputs = table.read(self, X, min_level_rows=options.min_level_rows)
+        y, objective = self._read_target(vectors.vector("y", y, len(encoded)))
+        data = Dataset(
+            table=encoded,
+            inputs=inputs,
+            targets=objective.targets(y),
+            weights=self._weigh(y, vectors.weights(sample_weight, len(y))),
+            groups=vectors.groups(groups, len(y)),
+            rows=np.arange(len(y)),
+            min_level_rows=options.min_level_rows,
+        )
+        data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
+        if len(data.rows) < 2:
+            raise ValueError(f"fitting needs at least 2 rows whose weight is not zero, but got {len(data.rows)} sample")
+        if data.groups is not None and options.n_folds > 1 and not np.ptp(data.groups):
             raise ValueError("groups has one label, so no rows can be held out; pass n_folds=1 or more groups")
-        found = fitting.fit(encoded, inputs, self._targets(y), weights, groups, y, options)
-        self.model_ = found.model
-        self.history_, self.grid_, self.stop_reason_ = found.lead.history, found.grid, found.stop_reason
-        self._finish(found, encoded, y, weights)
-        self.feature_importances_ = importances(self.model_, encoded, found)
-        self._explain(found, encoded, y, options)
-        return found, kept
+        return data, objective
 
     def save(self, path: StrPath) -> None:
         """Write the fitted estimator to a JSON file that `fastmegp.load` reads.
@@ -196,30 +215,15 @@ class BaseMEGP(BaseEstimator):
         features = list(self.get_feature_names_out()) if hasattr(self, "transform") else ()
         return export.of_model(self.model_, language, classes, features)
 
-    def _read_target(self, y: np.ndarray) -> np.ndarray:
-        """Return the target as numbers."""
-        if y.dtype.kind in "mM":
-            raise ValueError(f"y has type {y.dtype}; turn it into numbers first, such as days")
-        try:
-            values = y.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"y must hold numbers ({error}); for labels use MEGPClassifier") from None
-        table.check_magnitudes(values[:, None], ["y"])
-        return values
+    def _read_target(self, y: np.ndarray) -> tuple[np.ndarray, Objective]:
+        """Return the target as numbers, and how to fit it."""
+        return vectors.numbers(y), SquaredError()
 
     def _weigh(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return weights
 
-    def _targets(self, y: np.ndarray) -> np.ndarray:
-        """Return the columns that the ridge heads fit."""
-        return y[:, None]
-
-    def _finish(self, found: fitting.Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+    def _finish(self, found: Fit, held_out: Predictions, options: Options) -> None:
         """Set the attributes that are particular to the estimator."""
-        raise NotImplementedError
-
-    def _explain(self, found: fitting.Fit, encoded: np.ndarray, y: np.ndarray, options: Options) -> None:
-        """Build the formulas, if the estimator has any."""
 
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "model_")
@@ -233,30 +237,3 @@ class BaseMEGP(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
         return tags
-
-
-def _vector(name: str, values: Any, rows: int) -> np.ndarray:
-    """Return one value per row, refusing gaps by position."""
-    try:
-        vector = column_or_1d(np.asarray(values), warn=name == "y")
-    except ValueError as error:
-        raise ValueError(f"{name} must be one column of values: {error}") from None
-    if len(vector) != rows:
-        raise ValueError(f"{name} has {len(vector)} values, which is inconsistent with the {rows} rows of X")
-    gaps = np.fromiter(map(_is_gap, vector), bool) if vector.dtype == object else vector != vector
-    for row in np.flatnonzero(gaps | np.ravel(np.ma.getmask(values)))[:1]:
-        raise ValueError(f"{name} has a gap (NaN) in row {row} (counting from 0); drop that row or fill it")
-    return vector
-
-
-def _is_gap(value: Any) -> bool:
-    # pandas' NA has no truth value, so the comparison is read as text.
-    return type(value) is not str and (value is None or str(value == value) != "True")
-
-
-def _weights(values: Any, rows: int) -> np.ndarray:
-    vector = _vector("sample_weight", values, rows)
-    weights = check_array(vector, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weights.min() < 0 or weights.max() == 0:
-        raise ValueError("sample_weight must have no negative weight, and must not be all zero")
-    return weights / weights.max()

@@ -161,7 +161,7 @@ def _restore_parameters(estimator: Any, field: Field) -> None:
         pairs = (item.items(2, 2) for item in field["class_weight"].items())
         given["class_weight"] = {label.of(*_SCALARS): weight.number() for label, weight in pairs}
     # Prediction reads only this one. The others are checked by the next fit, under that release's rules.
-    parameters.check(known | {"n_jobs": given.get("n_jobs")})
+    parameters.threads(given.get("n_jobs"))
     estimator.set_params(**given)
 
 

@@ -2,20 +2,20 @@
 
 import time
 from copy import copy
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._runtime import checks
 from ..ensemble.fitting import Fit
 from ..ensemble.intervals import COVERAGES, error_quantiles
 from ..ensemble.options import Options
 from ..model.formula import Entry, Formula
+from ..objectives import Predictions
 from . import front
 from .base import BaseMEGP
-from .parameters import check_number
 
 
 class MEGPRegressor(RegressorMixin, BaseMEGP):
@@ -23,13 +23,10 @@ class MEGPRegressor(RegressorMixin, BaseMEGP):
 
     front_: tuple[Entry, ...]
 
-    def _finish(self, found: Fit, encoded: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        self.cv_score_ = found.r2
-        self.error_quantiles_ = error_quantiles(found, y)
-
-    def _explain(self, found: Fit, encoded: np.ndarray, y: np.ndarray, options: Options) -> None:
+    def _finish(self, found: Fit, held_out: Predictions, options: Options) -> None:
+        self.error_quantiles_ = error_quantiles(held_out)
         started = time.perf_counter()
-        self.front_ = front.build(found, encoded, y, options)
+        self.front_ = front.build(found, self.cv_score_, options)
         self.front_time_ = time.perf_counter() - started
 
     def predict(self, X: Any) -> np.ndarray:
@@ -41,7 +38,7 @@ class MEGPRegressor(RegressorMixin, BaseMEGP):
 
         The width is a quantile of the out-of-fold errors, and is the same for every row.
         """
-        check_number("coverage", coverage, Real, 0.001, 0.999)
+        coverage = checks.bounded("coverage", coverage, 0.001, 0.999)
         predicted = self.predict(X)
         if self.error_quantiles_ is None:
             raise ValueError("intervals need held-out rows: fit with n_folds of 2 or more")
@@ -59,5 +56,5 @@ class MEGPRegressor(RegressorMixin, BaseMEGP):
 
     def formula(self, max_terms: int = 5) -> Formula:
         """Return the best formula of `formulas` with at most `max_terms` terms besides its intercept."""
-        check_number("max_terms", max_terms, Integral, 1, np.inf)
+        checks.whole("max_terms", max_terms, 1)
         return [formula for formula in self.formulas() if formula.n_terms <= max_terms][-1]

@@ -105,12 +105,13 @@ def test_class_weights_name_labels_as_they_are():
         MEGPClassifier(class_weight={1: 5}).fit(X, y.astype(str))
 
 
+@pytest.mark.filterwarnings("ignore:.*training never had")
 def test_training_features_do_not_leak_the_target_through_categories():
     rng = np.random.default_rng(0)
     codes = rng.integers(300, size=3000)
     X = pd.DataFrame({"x": rng.normal(size=3000), "kind": pd.Categorical(codes)})
     y = X.x + 0.5 * rng.normal(size=300)[codes] + rng.normal(size=3000)
-    transformer = MEGPTransformer(5, random_state=0)
+    transformer = MEGPTransformer(5, min_level_rows=2, random_state=0)
     crossed = transformer.fit_transform(X[:1000], y[:1000])
     scores = [
         LinearRegression().fit(features, y[:1000]).score(transformer.transform(X[1000:]), y[1000:])

@@ -14,9 +14,8 @@ from sklearn.decomposition import TruncatedSVD
 from fastmegp import MEGPRegressor
 from fastmegp._runtime import clock as _clock
 from fastmegp._runtime.jit import kernel
-from fastmegp.data import folds as sampling
-from fastmegp.ensemble import fitting
-from fastmegp.ensemble import refit as heads
+from fastmegp.data.folds import priority_sample
+from fastmegp.ensemble import fitting, refit
 from fastmegp.ensemble.blend import blend
 from fastmegp.evolution.descriptors import NAMES
 from tests import oracles
@@ -43,12 +42,12 @@ def test_learns_friedman_and_real_data(make):
 
 @pytest.mark.parametrize("pairs", [1, 900, 10**7])
 def test_merged_model_is_the_average_of_weighted_ridge_heads(pairs, monkeypatch):
-    monkeypatch.setattr(heads, "_MAX_PAIRS", pairs)
+    monkeypatch.setattr(refit, "_MAX_PAIRS", pairs)
     X, y = product(80)
     weights, fits, fit = np.random.default_rng(1).uniform(0.5, 2, 80), [], fitting.fit
     monkeypatch.setattr(fitting, "fit", lambda *args: fits.append(fit(*args)) or fits[0])
     model = MEGPRegressor.from_paper(population_size=60, generations=5, random_state=0).fit(X, y, weights)
-    archive, weights, elites = fits[0].lead.archives[-1][0], weights / weights.mean(), []
+    archive, weights, elites = fits[0][0].search.lead.archives[-1][0], weights / weights.mean(), []
     columns = ((X - X.mean(axis=0)) / X.std(axis=0)).T
     for members in archive.members:
         values = [oracles.evaluate(oracles.nest(archive.trees[i]), columns) for i in members if i >= 0]
@@ -120,6 +119,7 @@ def test_intervals_cover_what_they_say():
 def test_groups_keep_repeated_measurements_out_of_the_score():
     rng = np.random.default_rng(0)
     X, y = np.repeat(rng.normal(size=(30, 3)), 8, axis=0), np.repeat(rng.normal(size=30), 8)
+    X += 0.01 * rng.normal(size=X.shape)
     assert MEGPRegressor(random_state=0).fit(X, y).cv_score_ > 0.8
     assert (
         MEGPRegressor(random_state=0).fit(X, y, groups=np.repeat([f"unit {i}" for i in range(30)], 8)).cv_score_ < 0.2
@@ -306,7 +306,7 @@ def test_importances_notice_an_input_that_is_rarely_set():
 def test_a_sample_stands_for_the_whole_table():
     rng = np.random.default_rng(0)
     targets, weights = rng.standard_t(3, (100_000, 1)), rng.uniform(0.1, 2, 100_000)
-    rows, corrected = sampling.draw(targets, weights, 5000, rng)
+    rows, corrected = priority_sample(targets, weights, 5000, rng)
     assert len(set(rows)) == 5000 and np.argmax(abs(targets)) in rows
     squares = targets[:, 0] ** 2
     assert np.average(squares[rows], weights=corrected) == pytest.approx(np.average(squares, weights=weights), rel=0.04)

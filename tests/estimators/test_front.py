@@ -166,5 +166,5 @@ def test_bad_requests(model):
     with pytest.raises(NotFittedError):
         MEGPRegressor().formula()
     for value in 0, 2.5, "5", None:
-        with pytest.raises(ValueError, match="max_terms must be an integer"):
+        with pytest.raises(ValueError, match="max_terms must be a whole number"):
             model.formula(value)

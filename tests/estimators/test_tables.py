@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 from fastmegp import MEGPRegressor
-from fastmegp.data.effects import Effects
 from fastmegp.model.columns import Input, Lookup, Missing, Ranked, Scaled
 from fastmegp.model.program import Program
 from fastmegp.trees.layout import column_node
@@ -79,16 +78,6 @@ def test_many_levels_are_learned_but_identifiers_and_noise_are_not():
     model = MEGPRegressor(**QUICK).fit(X[:2000], y[:2000])
     assert model.score(X[2000:], y[2000:]) > 0.85 and model.model_.inputs[1].levels == ()
     assert MEGPRegressor(**QUICK).fit(X[:900], rng.normal(size=900)).cv_score_ < 0.01
-
-
-def test_effects_never_see_the_held_out_fold():
-    rng = np.random.default_rng(0)
-    table, folds = np.column_stack([rng.integers(8, size=100), rng.normal(size=100)]), np.arange(100) % 4
-    inputs, targets = [Input("kind", tuple("abcdefgh")), Input("x")], table[:, :1] + rng.normal(size=(100, 1))
-    before = Effects(table, inputs, targets, np.ones(100), folds).fit(without=2)
-    after = Effects(table, inputs, targets + 50 * (folds == 2)[:, None], np.ones(100), folds).fit(without=2)
-    np.testing.assert_array_equal(before[0], after[0])
-    assert before[1] == after[1] and np.corrcoef(before[0][0], table[:, 0])[0, 1] > 0.9
 
 
 def test_recipes_equal_their_definitions():

@@ -42,9 +42,7 @@ def declare(parser: ArgumentParser) -> None:
     goal.add_argument("--minimize", "--minimise", action="store_true", help="seek the lowest reading")
     new.add_argument("--seed", type=arguments.SEED, metavar="N", help="makes the suggestions repeatable")
 
-    ask.add_argument(
-        "-n", "--count", type=arguments.between(int, 1, 1000), default=1, help="trials to run at once"
-    )
+    ask.add_argument("-n", "--count", type=arguments.between(int, 1, 1000), default=1, help="trials to run at once")
     tell.add_argument("value", help="the reading, or the word failed")
     tell.add_argument("--trial", type=int, metavar="ID", help="needed when several trials are pending")
     amend.add_argument("trial", type=int, help="the trial's number")

@@ -22,9 +22,7 @@ def declare(parser: ArgumentParser) -> None:
         choices=["python", "c", "sql", "spreadsheet", "latex", "text"],
         help="by default, told by the output's extension; the last three are for formulas",
     )
-    parser.add_argument(
-        "--terms", type=arguments.COUNT, metavar="N", help="export a formula of at most N terms"
-    )
+    parser.add_argument("--terms", type=arguments.COUNT, metavar="N", help="export a formula of at most N terms")
     arguments.add_output(parser, "where to write (default: standard output)")
 
 

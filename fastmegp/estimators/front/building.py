@@ -45,14 +45,15 @@ class _Way:
     refined: list[Term] = field(default_factory=list)
 
 
-def build(found: Fit, encoded: np.ndarray, y: np.ndarray, options: Options) -> tuple[Entry, ...]:
+def build(found: Fit, r2: float, options: Options) -> tuple[Entry, ...]:
     """Return the front, smallest first, starting from the constant. No search starts after the fit's deadline."""
+    encoded, y = found.data.table, found.data.targets[:, 0]
     if (reach := np.ptp(y[found.sample])) < _LEAST_REACH:
-        return (Entry(number(y[found.sample[0]]), 0, np.nan if reach else found.r2),)
-    ground = Ground(found, encoded, y, options)
-    tested = found.problem.n_folds > 1 and np.ptp(ground.folds) > 0
+        return (Entry(number(y[found.sample[0]]), 0, np.nan if reach else r2),)
+    ground = Ground(found, r2, options)
+    tested = found.search.problem.n_folds > 1 and np.ptp(ground.folds) > 0
     folds = np.unique(ground.folds).tolist() if tested else [-1]
-    way, taught = _best_way(ground, folds, Clock(found.deadline))
+    way, taught = _best_way(ground, folds, Clock(options.deadline))
     lesson = ground.lesson(found.model.predict(ground.table)[:, 0] if taught else ground.target, taught=taught)
     trees = Fold(ground, -1).choose(dealt(way.trees), [lesson])[0].trees if tested else way.trees[0]
     expressions = [*map(product, way.refined), *(from_tree(tree, ground.columns) for tree in trees)]
@@ -85,7 +86,7 @@ def _best_way(ground: Ground, folds: list[int], clock: Clock) -> tuple[_Way, boo
 
     spread = partial(clock.spread, threads=ground.options.threads if ground.rows > _THREADED_ROWS else 1)
     measured, *others = (_way(ground, folds, part) for part in zip(*spread(survey, folds), strict=True))
-    lawful = np.fmin(measured.errors.min(), 1 - ground.found.r2) < _LAWFUL
+    lawful = np.fmin(measured.errors.min(), 1 - ground.r2) < _LAWFUL
     if lawful and ground.table.shape[1] <= _LAW_INPUTS and may_search():
         choices, refined = zip(*spread(seek_law, zip(folds, measured.trees, strict=True)), strict=True)
         return _way(ground, folds, choices, [term for terms in refined for term in terms]), False
@@ -113,7 +114,8 @@ def _way(ground: Ground, folds: list[int], choices: Sequence[Choice], refined: S
 def _final_fitter(found: Fit, encoded: np.ndarray, y: np.ndarray, expressions: list[Expression]) -> Fitter:
     """Return a fitter of the measured target, on more rows than the search had."""
     rows = found.sample[:_FINAL_ROWS]
-    count, weights = len(rows), found.problem.weights[:_FINAL_ROWS] / found.problem.weights[:_FINAL_ROWS].sum()
+    count, weights = len(rows), found.search.problem.data.weights[:_FINAL_ROWS]
+    weights = weights / weights.sum()
     if count < len(encoded):  # The formula must also have a value at each input's extremes.
         read = sorted({node[1] for expression in expressions for node in walk(expression) if node[0] == "input"})
         ends = [find(encoded[:, i]) for i in read for find in (np.nanargmin, np.nanargmax)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...data import features
-from ...ensemble.fitting import Fit, column_values
+from ...data import effects, features
+from ...ensemble.fitting import Fit
 from ...ensemble.options import Options
 from ...evolution.run import Archive, Run
 from ...evolution.settings import Settings
@@ -63,20 +63,25 @@ class Ground:
     On a small table, invented rows follow the real ones: copies with some inputs taken from other rows.
     """
 
-    def __init__(self, found: Fit, encoded: np.ndarray, y: np.ndarray, options: Options) -> None:
-        self.found, self.options, problem = found, options, found.problem
-        table, self.y = encoded[found.sample[:MAX_ROWS]], y[found.sample[:MAX_ROWS]]
+    def __init__(self, found: Fit, r2: float, options: Options) -> None:
+        self.found, self.r2, self.options, problem = found, r2, options, found.search.problem
+        table, self.y = problem.data.table[:MAX_ROWS], found.data.targets[found.sample[:MAX_ROWS], 0]
         self.rows = rows = len(table)
-        self.target, self.weights, self.folds = problem.targets[:rows, 0], problem.weights[:rows], problem.folds[:rows]
+        self.target, self.weights, self.folds = (
+            problem.data.targets[:rows, 0],
+            problem.data.weights[:rows],
+            problem.folds[:rows],
+        )
         self.teachable = np.ptp(self.folds) > 0 and problem.n_folds > 1 and rows <= _TAUGHT_ROWS
-        self.columns, self.natural, first = found.rows.recipes, np.empty((0, rows), np.float32), 0
+        self.columns, self.natural, first = found.design.recipes, np.empty((0, rows), np.float32), 0
         # The paper's one blind run is over in moments, and gets a front to match: small, and from its archive alone.
         self.most, self.max_size = 5, 12
+        self.derived = np.concatenate([derived.values(table) for derived in problem.features], dtype=np.float32)
         if options.variation == "greedy":
-            natural = features.derive(table, found.model.inputs, {"natural"})
+            natural = features.derive(table, found.model.inputs, {"natural"}, options.min_level_rows)
             natural = replace(natural, inputs=found.model.inputs)  # Gaps are filled as the model fills them.
             self.columns += natural.columns
-            self.natural, first = column_values(natural, table).astype(np.float32), len(problem.columns)
+            self.natural, first = natural.values(table).astype(np.float32), len(problem.columns)
             self.most, self.max_size = subsets.MAX_TERMS, MAX_SIZE
         self.sizes = np.array([_leaf_size(column) for column in self.columns], np.int64)
         plain = np.arange(first, len(self.columns))  # the effects, and each input once
@@ -97,16 +102,20 @@ class Ground:
         if len(target) > self.rows:
             share = min(1, self.rows / len(self.originals))
             weights = np.concatenate([weights, weights[self.originals] * share])
-        return Lesson(target, weights / weights.sum(), int(rows), min(1 - self.found.r2, 1) if taught else 0.0)
+        return Lesson(target, weights / weights.sum(), int(rows), min(1 - self.r2, 1) if taught else 0.0)
 
 
 class Fold:
     """The ground as it looks without one fold's targets; -1 leaves none out."""
 
     def __init__(self, ground: Ground, fold: int) -> None:
-        self.ground, self.fold, problem = ground, fold, ground.found.problem
+        self.ground, self.fold, problem = ground, fold, ground.found.search.problem
         self.measured = ground.lesson(ground.target, fold)
-        parts = problem.columns[:, : ground.rows], problem.effects.fit(fold)[0][:, : ground.rows], ground.natural
+        parts = (
+            ground.derived,
+            effects.cross_fit(problem.data, problem.folds, fold)[0][:, : ground.rows],
+            ground.natural,
+        )
         self._values = np.concatenate(parts, dtype=np.float32)
         self.plain = ground.plain
         if len(self.plain) > _PLAIN:  # Keep those most correlated with the target.
@@ -128,7 +137,7 @@ class Fold:
 
     def _archives(self) -> list[Archive]:
         """Return each style's archive without the fold, at its best checkpoint."""
-        return [t.archives[np.argmin(t.losses or [0])][max(self.fold, 0)] for t in self.ground.found.tracks]
+        return [t.archives[np.argmin(t.losses or [0])][max(self.fold, 0)] for t in self.ground.found.search.tracks]
 
     def archived(self) -> list[np.ndarray]:
         """Return the strongest trees that the model's own runs found without the fold."""
@@ -137,7 +146,7 @@ class Fold:
     def taught(self) -> Lesson:
         """Return what the model's runs without the fold predict, by one ridge head on each one's best elites."""
         ground, rows, trees, bounds, freedoms = self.ground, self.measured.rows, [], [], []
-        for archive, track in zip(self._archives(), ground.found.tracks, strict=True):
+        for archive, track in zip(self._archives(), ground.found.search.tracks, strict=True):
             members = archive.members[:_ELITES]
             counts = np.bincount(members[members >= 0])
             used = np.flatnonzero(counts)
@@ -190,7 +199,7 @@ class Fold:
 
 def _shares(found: Fit) -> np.ndarray:
     """Weigh the styles by their held-out losses. Those that the rows cannot tell apart count alike."""
-    losses = np.array([min(track.losses, default=1.0) for track in found.tracks]) + 1e-30
+    losses = np.array([min(track.losses, default=1.0) for track in found.search.tracks]) + 1e-30
     odds = np.exp((1 - losses / losses.min()) * np.sqrt(len(found.sample)) / 2)
     return odds / odds.sum()
 

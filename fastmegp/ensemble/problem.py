@@ -1,0 +1,48 @@
+"""The rows that the search sees, and the columns that each fold derives from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..data import effects, features
+from ..data.dataset import Dataset
+from ..data.features import Features
+from ..model.columns import Column
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """A sample in random order, whose targets have a total variance of about 1.
+
+    Trees number their leaves in one sequence: each fold's `features` in turn, and then the category effects.
+    """
+
+    data: Dataset
+    folds: np.ndarray
+    n_folds: int  # 1 for a single run on every row
+    features: tuple[Features, ...]  # each learned without its fold
+
+    @classmethod
+    def of(cls, data: Dataset, folds: np.ndarray, n_folds: int, views: set[str]) -> "Problem":
+        training = [folds != fold for fold in range(n_folds)] if n_folds > 1 else [slice(None)]
+        derived = (features.derive(data.table[rows], data.inputs, views, data.min_level_rows) for rows in training)
+        return cls(data=data, folds=folds, n_folds=n_folds, features=tuple(derived))
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        """Every fold's derived columns, without the effects."""
+        return tuple(column for derived in self.features for column in derived.columns)
+
+    def leaves(self, fold: int) -> tuple[np.ndarray, dict[str, list[int]]]:
+        """Return (leaves, rows) values and each view's leaves, as the runs that hold `fold` out see them.
+
+        Other folds' leaves are zeros that nothing touches, and so take no memory.
+        """
+        derived, first = self.features[fold], sum(len(other.columns) for other in self.features[:fold])
+        crossed = effects.cross_fit(self.data, self.folds, fold if self.n_folds > 1 else None)[0]
+        values = np.zeros((len(self.columns) + len(crossed), len(self.folds)), np.float32)
+        values[first : first + len(derived.columns)] = derived.values(self.data.table)
+        values[len(self.columns) :] = crossed
+        views = {name: [first + i for i in members] for name, members in derived.views.items()}
+        return values, views | {"effects": list(range(len(self.columns), len(values))) * 2}

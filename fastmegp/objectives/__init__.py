@@ -1,0 +1,7 @@
+"""What is particular to each kind of target: the columns that the heads fit, the link and the score."""
+
+from .base import Objective, Predictions
+from .classes import Classes
+from .squared_error import SquaredError
+
+__all__ = ["Classes", "Objective", "Predictions", "SquaredError"]

@@ -1,0 +1,87 @@
+"""Class labels: the heads fit indicators, and a softmax layer turns their outputs into log-odds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ..data.folds import training_means
+from ..model.model import Model
+from .base import Predictions
+from .squared_error import SquaredError
+
+MAX_CLASSES = 200
+_MIXING_PENALTY = 0.3
+
+
+@dataclass(frozen=True)
+class Indicators(SquaredError):
+    """A target coded from 0 to `count - 1`, as columns of 0 and 1 that are scored by R²."""
+
+    count: int
+    measured = False
+
+    def targets(self, y: np.ndarray) -> np.ndarray:
+        indicators = (y[:, None] == np.arange(self.count)).astype(np.float64)
+        return indicators[:, 1:] if self.count == 2 else indicators
+
+
+class Classes(Indicators):
+    """The same target, scored by accuracy. The finished model gives one logit for each class."""
+
+    def finish(self, model: Model, held_out: Predictions) -> tuple[Model, float]:
+        scores, targets, weights, folds = held_out.predicted, held_out.targets, held_out.weights, held_out.folds
+        matrix, offset = np.eye(self.count), np.zeros(self.count)
+        if self.count == 2:
+            matrix, offset = np.array([[-1.0, 1.0]]), np.array([1.0, 0.0])
+        if folds is not None:
+            # A fold rich in one class leaves its runs poor in it, and calibration would learn that backwards.
+            scores = scores + weights @ targets / weights.sum() - training_means(targets, weights, folds)
+        scores, indicators, accuracy = scores @ matrix + offset, targets @ matrix + offset, np.nan
+        (mixing,), (bias,) = _calibrate(scores, indicators, weights[None])
+        if folds is not None:  # Each fold is scored by a layer that was fitted without it.
+            present, folds = np.unique(folds, return_inverse=True)
+            mixings, biases = _calibrate(scores, indicators, weights * (folds != np.arange(len(present))[:, None]))
+            chosen = (scores @ mixings + biases[:, None]).argmax(axis=2)[folds, np.arange(len(folds))]
+            accuracy = float(np.average(chosen == indicators.argmax(axis=1), weights=weights))
+        return model.rescaled(matrix @ mixing, offset @ mixing + bias), accuracy
+
+
+def _calibrate(scores: np.ndarray, indicators: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fit logits `scores @ matrix + bias`, with the matrix drawn toward a multiple of the identity.
+
+    `weights` is (layers, rows). The layers are independent, and are fitted in one call only to share its overhead.
+    """
+    (layers, _), count, totals = weights.shape, scores.shape[1], weights.sum(axis=1)
+    doubt = 1 / (totals.mean() + count)  # One row's worth, as in Platt scaling, keeps separable classes finite.
+    centre = weights.sum(axis=0) @ scores / totals.sum()
+    # With the classes first, sums over them run along whole rows of memory.
+    wanted, scores = (np.ascontiguousarray(x.T) for x in (indicators * (1 - doubt) + doubt / count, scores - centre))
+    design = np.vstack([scores, np.ones(scores.shape[1])])
+    pulls = (wanted * weights[:, None]) @ design.T
+
+    def unpack(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (layers, classes, classes + 1) maps from `design` to logits, and their penalised parts."""
+        x = x.reshape(layers, -1)
+        free = x[:, 1:].reshape(layers, count, count + 1)
+        return free + x[:, :1, None] * np.eye(count, count + 1), free * (np.arange(count + 1) < count)
+
+    def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
+        maps, mixing = unpack(x)
+        odds = maps @ design
+        odds -= (top := odds.max(axis=1, keepdims=True))
+        sums = np.exp(odds, out=odds).sum(axis=1, keepdims=True)
+        value = np.vdot(weights, np.log(sums) + top) - np.vdot(pulls, maps) + _MIXING_PENALTY * np.vdot(mixing, mixing)
+        odds *= weights[:, None] / sums
+        slopes = odds @ design.T - pulls
+        gradient = np.column_stack(
+            [np.trace(slopes, axis1=1, axis2=2), (slopes + 2 * _MIXING_PENALTY * mixing).reshape(layers, -1)]
+        )
+        return value / totals.mean(), gradient.ravel() / totals.mean()
+
+    start = np.tile([4.0] + [0.0] * (count * (count + 1)), layers)
+    row = [(None, None) if count > 2 else (0, 0)] * count + [(None, None)]
+    bounds = ([(0, None)] + row * count) * layers
+    maps, _ = unpack(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60}).x)
+    matrices = maps[:, :, :count].transpose(0, 2, 1)
+    return matrices, maps[:, :, count] - centre @ matrices
