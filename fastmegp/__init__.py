@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._runtime.checks import DataWarning
     from .estimators import MEGPClassifier, MEGPRegressor, MEGPTransformer, load
     from .optimize import Categorical, CGGPUCBSearchCV, Integer, Optimizer, Real, minimize
 
@@ -11,6 +12,7 @@ __version__ = "0.1.0"
 __all__ = [
     "CGGPUCBSearchCV",
     "Categorical",
+    "DataWarning",
     "Integer",
     "MEGPClassifier",
     "MEGPRegressor",
@@ -20,14 +22,16 @@ __all__ = [
     "load",
     "minimize",
 ]
+_HOMES = dict.fromkeys(["MEGPClassifier", "MEGPRegressor", "MEGPTransformer", "load"], ".estimators") | {
+    "DataWarning": "._runtime.checks"
+}
 
 
 def __getattr__(name: str) -> Any:
     # Each half is imported on first use: scikit-learn and Numba take seconds to load.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    half = ".estimators" if name.startswith("MEGP") or name == "load" else ".optimize"
-    return getattr(import_module(half, __name__), name)
+    return getattr(import_module(_HOMES.get(name, ".optimize"), __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmegp import MEGPClassifier, MEGPRegressor
-from fastmegp._runtime.checks import DataWarning
+from fastmegp import DataWarning, MEGPClassifier, MEGPRegressor
 from fastmegp.data.outliers import Outlier, gap_marker, isolated
 
-pytestmark = pytest.mark.filterwarnings("error::fastmegp._runtime.checks.DataWarning")
+pytestmark = pytest.mark.filterwarnings("error::fastmegp.DataWarning")
 
 
 def plane(rows, noise=0.3, seed=0):
