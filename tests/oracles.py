@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fastmegp.trees.layout import column_node, column_of, constants, make_node, opcode
-from fastmegp.trees.operators import OPCODES, OPERATORS
+from fastmegp.trees.operators import INSTRUCTIONS, OPCODES
 
 UNARY = {
     "sin": lambda a: np.sin(np.clip(a, -1e6, 1e6)),
@@ -56,7 +56,7 @@ def nest(nodes):
     """The inverse of `flatten`. Fails on an array that is not exactly one tree."""
     stack = []
     for node in map(int, nodes):
-        name = OPERATORS[opcode(node)].name
+        name = INSTRUCTIONS[opcode(node)].name
         if name == "column":
             stack.append((name, column_of(node)))
         elif name == "constant":

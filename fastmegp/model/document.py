@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from .._runtime.schema import Field, nullable
+from ..expressions.expression import GAP, Expression
+from ..expressions.operators import OPERATORS
 from ..trees.layout import MAX_CONSTANT, MAX_DEPTH, MAX_NODES, column_node, column_of, constants, make_node, opcode
-from ..trees.operators import AFFINE, COLUMN, CONSTANT, OPCODES, OPERATORS, RAMP
+from ..trees.operators import COLUMN, INSTRUCTIONS, OPCODES, RAMP
 from .columns import FINGERPRINTS, Column, Input, Lookup, Missing, Ranked, Scaled
-from .expression import GAP, OPERATIONS, Expression
 from .formula import Entry
 from .model import Model
 
 MAX_KNOTS = 256
 MAX_FORMULA_DEPTH = 100
-_CONSTANTS = {CONSTANT: 1, AFFINE: 2, RAMP: 2}  # how many each operator has
 
 
 def write_model(model: Model) -> dict[str, Any]:
@@ -32,7 +32,8 @@ def _token(node: int) -> Any:
     code = opcode(node)
     if code == COLUMN:
         return column_of(node)
-    return [OPERATORS[code].name, *constants(node)[: _CONSTANTS[code]]] if code in _CONSTANTS else OPERATORS[code].name
+    entry = INSTRUCTIONS[code]
+    return [entry.name, *constants(node)[: entry.n_constants]] if entry.n_constants else entry.name
 
 
 def read_model(field: Field) -> Model:
@@ -96,7 +97,7 @@ def _tree(field: Field, columns: int) -> np.ndarray:
     nodes, depths = [], list[int]()
     for token in field.items(1, MAX_NODES):
         nodes.append(column_node(token.index(columns)) if type(token.value) is int else _operator(token))
-        first = len(depths) - OPERATORS[opcode(nodes[-1])].arity
+        first = len(depths) - INSTRUCTIONS[opcode(nodes[-1])].arity
         token.require(first >= 0, "preceded by its operands")
         depths[first:] = [1 + max(depths[first:], default=-1)]
     field.require(len(depths) == 1 and depths[0] <= MAX_DEPTH, f"one tree of depth {MAX_DEPTH} or less")
@@ -106,7 +107,7 @@ def _tree(field: Field, columns: int) -> np.ndarray:
 def _operator(token: Field) -> int:
     name, *rest = token.items(1, 3) if type(token.value) is list else [token]
     code = OPCODES.get(name.of(str), COLUMN)
-    token.require(code != COLUMN and len(rest) == _CONSTANTS.get(code, 0), "a known operator with its constants")
+    token.require(code != COLUMN and len(rest) == INSTRUCTIONS[code].n_constants, "a known operator with its constants")
     if not rest:
         return code
     p, q = [*(item.number() for item in rest), 0.0][:2]
@@ -130,11 +131,9 @@ def _expression(field: Field, inputs: tuple[Input, ...], depth: int) -> Expressi
     head, *rest = field.items(2, 4)
     kind = head.of(str)
     counts = {"number": 1, "input": 1, "gap": 1, "lookup": 3}
-    field.require(len(rest) == (OPERATIONS[kind].nin if kind in OPERATIONS else counts.get(kind)), "a known operation")
-    if kind in OPERATIONS:
-        operands = [_expression(item, inputs, depth - 1) for item in rest]
-        field.require(kind != "^" or operands[1][0] == "number", "a power with a number for its exponent")
-        return kind, *operands
+    field.require(len(rest) == (OPERATORS[kind].arity if kind in OPERATORS else counts.get(kind)), "a known operation")
+    if kind in OPERATORS:
+        return kind, *[_expression(item, inputs, depth - 1) for item in rest]
     if kind == "number":
         return kind, rest[0].number()
     index = _input_index(rest[0], inputs, kind == "lookup")

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from . import export, notation
+from ..expressions import notation
+from ..expressions.expression import Expression, evaluate, leaves_of, size
+from . import export
 from .columns import Input
-from .expression import Expression, evaluate, size
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Formula:
         """
         table = self._encode(X)
         with np.errstate(all="ignore"):
-            values = np.broadcast_to(evaluate(self._expression, table, self._inputs), len(table))
+            values = np.broadcast_to(evaluate(self._expression, leaves_of(table, self._inputs)), len(table))
         return np.where(np.isfinite(values), values, np.nan)
 
     def export(self, language: str) -> str:

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..trees.layout import column_node, column_of, opcode, split
-from ..trees.operators import COLUMN
+from ..trees.layout import compacted, joined, split
 from .columns import Column, Input
 from .program import Program
 
@@ -40,10 +39,7 @@ class Model:
     def subset(self, terms: np.ndarray) -> "Model":
         """Return the model with only the trees at these indices, and only the columns that they read."""
         trees = [self.trees[i] for i in terms]
-        nodes = np.concatenate([np.empty(0, np.int64), *trees])
-        leaves = opcode(nodes) == COLUMN
-        used, index = np.unique(column_of(nodes[leaves]), return_inverse=True)
-        nodes[leaves] = column_node(index)
+        nodes, used = compacted(joined(trees))
         renumbered = tuple(split(nodes, np.array([len(tree) for tree in trees], np.int64)))
         columns = tuple(self.columns[i] for i in used)
         return Model(self.inputs, columns, renumbered, self.bounds[terms], self.weights[terms], self.intercept)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._runtime.jit import kernel
 from .._runtime.threads import spread
-from ..trees.layout import column_of, constants, opcode
+from ..trees.layout import column_of, constants, joined, opcode
 from ..trees.machine import apply
 from ..trees.operators import ARITY, COLUMN
 from ..trees.simd import DOUBLE_LANES, aligned, fill, load, maximum, minimum, padded, store
@@ -26,7 +26,7 @@ class Program:
     def __init__(
         self, inputs: Sequence[Input], columns: Sequence[Column], trees: Sequence[np.ndarray], bounds: np.ndarray
     ) -> None:
-        nodes = np.concatenate([np.empty(0, np.int64), *trees])
+        nodes = joined(trees)
         code = np.empty((len(nodes) + len(trees), 4), np.int64)
         slots = np.full(4 << len(nodes).bit_length(), -1, np.int64)
         lengths = np.array([len(tree) for tree in trees], np.int64)

@@ -16,8 +16,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-MAX_ANGLE = 1e6  # Angles are clipped here; beyond it float32 cannot tell one turn from the next.
-MAX_EXPONENT = 30.0  # Exponents are clipped here, so that a square of the result is still finite in float32.
+from ..expressions.operators import MAX_ANGLE, MAX_EXPONENT
+
 _PI_TAIL = 1.2246467991473532e-16  # pi - math.pi
 _LN2_TAIL = 2.3190468138462996e-17  # ln 2 - math.log(2)
 

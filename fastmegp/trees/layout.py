@@ -5,6 +5,7 @@ first field. `constant`, `affine` and `ramp` have fixed-point constants p and q 
 trees are equal arrays. A leaf has depth 0.
 """
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -76,6 +77,24 @@ def depth(nodes: np.ndarray, length: int) -> int:
                 waiting >>= 1
             waiting -= 1
     return deepest
+
+
+def renumbered(nodes: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Return a copy of `nodes` that reads column `new[j]` wherever they read column j."""
+    result, leaves = nodes.copy(), opcode(nodes) == COLUMN
+    result[leaves] = column_node(new[column_of(nodes[leaves])])
+    return result
+
+
+def compacted(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nodes renumbered to read only the columns that they use, and those columns."""
+    used = np.bincount(column_of(nodes[opcode(nodes) == COLUMN])) > 0
+    return renumbered(nodes, np.cumsum(used) - 1), np.flatnonzero(used)
+
+
+def joined(trees: Iterable[np.ndarray]) -> np.ndarray:
+    """Lay trees end to end."""
+    return np.concatenate([np.empty(0, np.int64), *trees])
 
 
 def split(nodes: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:

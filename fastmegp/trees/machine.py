@@ -13,7 +13,7 @@ from numba.core import cgutils
 from .._runtime.jit import kernel
 from .lanes import Lanes
 from .layout import MAX_DEPTH, column_of, constants, opcode
-from .operators import ARITY, COLUMN, OPERATORS
+from .operators import ARITY, COLUMN, INSTRUCTIONS
 from .simd import Vector, address, as_lanes, intrinsic
 
 BLOCK = 1024
@@ -31,7 +31,7 @@ def apply(_: Any, code: Any, arena: Any, out: Any, a: Any, b: Any, count: Any, p
         fixed = [as_lanes(context, builder, value, types.float64, vector) for value in (first, second)]
         done = builder.append_basic_block("done")
         switch = builder.switch(chosen, done)
-        for case, entry in enumerate(OPERATORS):
+        for case, entry in enumerate(INSTRUCTIONS):
             block = builder.append_basic_block(entry.name)
             switch.add_case(chosen.type(case), block)
             builder.position_at_end(block)

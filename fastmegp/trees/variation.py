@@ -7,7 +7,7 @@ import numpy as np
 from .._runtime.jit import kernel
 from .chance import below, uniform
 from .layout import MAX_NODES, column_node, column_of, constants, depth, make_node, opcode, subtree_start
-from .operators import AFFINE, ARITY, COLUMN, CONSTANT, RAMP
+from .operators import AFFINE, ARITY, COLUMN, CONSTANT, N_CONSTANTS, RAMP
 
 # Crossover and regrowing a subtree are the paper's moves. The rest serve the greedy search.
 CROSS, REGROW, GRAFT, HOIST, TUNE, FRESH, CLEAR = range(7)
@@ -52,8 +52,8 @@ def remember(nodes: np.ndarray, length: int, habits: np.ndarray, rng: np.ndarray
         if code == COLUMN:
             above = opcode(nodes[min(i + 1, length - 1)])
             habits[COLUMNS, below(rng, HABITS)] = column_of(nodes[i])
-            habits[WRAPPERS, below(rng, HABITS)] = above if above == AFFINE or above == RAMP else COLUMN  # noqa: SIM109
-        elif code > RAMP:
+            habits[WRAPPERS, below(rng, HABITS)] = above if ARITY[above] and N_CONSTANTS[above] else COLUMN
+        elif not N_CONSTANTS[code]:
             habits[CALLS, below(rng, HABITS)] = code
 
 
@@ -67,7 +67,7 @@ def _with_constants(code: int, p: float, q: float) -> int:
 
 @kernel(inner=True)
 def _operator(code: int, rng: np.ndarray) -> int:
-    if code > RAMP:
+    if not N_CONSTANTS[code]:
         return code
     return _with_constants(code, 4 * uniform(rng) - 2, 4 * uniform(rng) - 2)
 
@@ -155,7 +155,7 @@ def vary(
         root = length - 1
     elif move == TUNE and not (grammar.affine and root < length - 1 and uniform(rng) < 0.25):
         for _ in range(length):
-            if CONSTANT <= opcode(source[root]) <= RAMP:
+            if N_CONSTANTS[opcode(source[root])]:
                 break
             root = root + 1 if root + 1 < length else 0
     start = subtree_start(source, root)
@@ -170,7 +170,7 @@ def vary(
         out[0], end = CONSTANT, 1
     elif move == TUNE:
         end = append(out, end, source, start, root + 1)
-        if CONSTANT <= opcode(source[root]) <= RAMP:
+        if N_CONSTANTS[opcode(source[root])]:
             out[end - 1] = _tuned(source[root], rng)
         elif grammar.affine and root < length - 1:
             out[end] = _tuned(make_node(AFFINE, 1.0, 0.0), rng)

@@ -14,9 +14,10 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 from fastmegp import MEGPClassifier, MEGPRegressor, MEGPTransformer
+from fastmegp.expressions.expression import GAP, OTHER, number
+from fastmegp.expressions.operators import OPERATORS
 from fastmegp.model import export
 from fastmegp.model.columns import Input, Lookup, Missing, Ranked, Scaled
-from fastmegp.model.expression import GAP, OPERATIONS, OTHER, number
 from fastmegp.model.formula import Entry, Formula
 from fastmegp.model.model import Model
 from fastmegp.trees.layout import MAX_DEPTH
@@ -123,6 +124,7 @@ FORMULAS = [
     ("*", ("min", EFFECT, ("tanh", B)), ("exp", ("cos", ("sin", ("abs", A))))),
     ("+", ("max", ("sqrt", A), number(1)), ("^", ("abs", B), number(1.4))),
     ("log", B),
+    ("-", ("asin", A), ("*", ("acos", ("tanh", B)), ("atan", ("^", number(2), B)))),
 ]
 
 
@@ -134,7 +136,7 @@ def test_formulas_match_even_where_they_have_no_value(expression):
 
 
 def test_the_formulas_above_use_every_operation():
-    assert set(re.findall(r"\('([^']+)'", repr(FORMULAS))) >= set(OPERATIONS)
+    assert set(re.findall(r"\('([^']+)'", repr(FORMULAS))) >= set(OPERATORS)
 
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")

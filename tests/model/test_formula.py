@@ -9,9 +9,10 @@ import sympy
 from hypothesis import assume, given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastmegp.model.algebra import Algebra, from_tree, written
+from fastmegp.expressions.algebra import Algebra, written
+from fastmegp.expressions.expression import evaluate, leaves_of, number
 from fastmegp.model.columns import Input, Scaled
-from fastmegp.model.expression import evaluate, number
+from fastmegp.model.conversion import from_tree
 from fastmegp.model.formula import Entry, Formula
 from fastmegp.model.program import Program
 
@@ -34,7 +35,7 @@ def formula_of(expression, inputs=INPUTS):
 def test_a_simplified_tree_keeps_its_values_in_every_notation(tree):
     program = Program(INPUTS, COLUMNS, [flatten(tree)], np.array([[-np.inf, np.inf]]))
     expected, plain = program.terms(TABLE)[0], from_tree(flatten(tree), COLUMNS)
-    unguarded = evaluate(plain, TABLE, INPUTS)
+    unguarded = evaluate(plain, leaves_of(TABLE, INPUTS))
     assume(
         np.allclose(unguarded, expected, 1e-9, 1e-9) and np.allclose(program.terms(TABLE + 1e-13), expected, 1e-9, 1e-9)
     )
@@ -62,6 +63,9 @@ def test_a_simplified_tree_keeps_its_values_in_every_notation(tree):
         (("exp", ("-", ("*", number(2), ("log", A)), C)), "a**2*exp(-c)"),
         (("max", ("+", ("*", number(3), A), number(1)), number(7)), "3*max(a, 2) + 1"),
         (("min", A, number(50)), "a"),
+        (("atan", ("-", number(4), A)), "-atan(a - 4)"),
+        (("acos", ("-", number(2), A)), "acos(2 - a)"),
+        (("^", ("+", A, A), ("-", B, number(0))), "(2*a)**b"),
         (("sin", ("neg", A)), "-sin(a)"),
         (("sin", ("+", A, number(np.pi / 2))), "cos(a)"),
         (("*", ("-", ("*", number(2), A), number(4)), C), "2*c*(a - 2)"),

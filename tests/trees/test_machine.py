@@ -7,7 +7,7 @@ from fastmegp._runtime.jit import kernel
 from fastmegp.model.columns import Input, Scaled
 from fastmegp.model.program import Program
 from fastmegp.trees import machine
-from fastmegp.trees.operators import OPERATORS
+from fastmegp.trees.operators import INSTRUCTIONS
 from fastmegp.trees.simd import padded
 from tests import oracles
 
@@ -62,7 +62,7 @@ def test_register_program_equals_recursion(expressions, rows):
 
 def test_every_operator_has_an_oracle():
     special = {"column", "constant", "affine", "ramp"}
-    assert {entry.name for entry in OPERATORS} == special | set(oracles.UNARY) | set(oracles.BINARY)
+    assert {entry.name for entry in INSTRUCTIONS} == special | set(oracles.UNARY) | set(oracles.BINARY)
 
 
 @pytest.mark.parametrize("name", ["sin", "cos", "tanh", "exp", "log"])

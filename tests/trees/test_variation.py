@@ -4,16 +4,17 @@ from hypothesis import strategies as st
 
 from fastmegp._runtime.jit import kernel
 from fastmegp.trees import layout, variation
-from fastmegp.trees.operators import AFFINE, COLUMN, OPERATORS, RAMP
+from fastmegp.trees.operators import AFFINE, COLUMN, OPCODES, RAMP
 from tests import oracles
 
 vary = kernel(variation.vary)
 
 
 def grammar(max_depth, init_depth):
-    tables = np.array([np.arange(16) % 3, np.resize([COLUMN, AFFINE, RAMP], 16), np.arange(4, len(OPERATORS))])
+    calls = [OPCODES[name] for name in oracles.UNARY | oracles.BINARY]
+    tables = np.array([np.arange(len(calls)) % 3, np.resize([COLUMN, AFFINE, RAMP], len(calls)), calls])
     samples = np.random.default_rng(0).normal(size=(3, 20)).round(1).astype(np.float32)
-    return variation.Grammar(tables, np.full(3, 16), samples, init_depth, max_depth, 0.0, True)
+    return variation.Grammar(tables, np.full(3, len(calls)), samples, init_depth, max_depth, 0.0, True)
 
 
 def parts(expression):

@@ -18,8 +18,9 @@ import numpy as np
 from ..._runtime.clock import Clock
 from ...ensemble.fitting import Fit
 from ...ensemble.options import Options
-from ...model.algebra import Algebra, Term, from_tree, product, written
-from ...model.expression import Expression, number, walk
+from ...expressions.algebra import Algebra, Term, product, written
+from ...expressions.expression import Expression, number, walk
+from ...model.conversion import from_tree
 from ...model.formula import Entry
 from . import laws
 from .constants import Fitter, rounded

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ...model.algebra import Algebra, Sum, Term, product
-from ...model.expression import OPERATIONS, Expression, size, walk
+from ...expressions.algebra import Algebra, Sum, Term, product
+from ...expressions.expression import Expression, size, walk
+from ...expressions.operators import OPERATORS
 from . import subsets
 from .subsets import FLOOR, Lesson
 
@@ -19,7 +20,7 @@ def _operands(expression: Expression) -> Sequence[Expression]:
     """Return the operands that may hold free numbers. A whole exponent is fixed, and so is a half."""
     if expression[0] == "^" and (2 * expression[2][1]).is_integer():
         return expression[1:2]
-    return expression[1:] if expression[0] in OPERATIONS else ()
+    return expression[1:] if expression[0] in OPERATORS else ()
 
 
 def _numbers(expression: Expression) -> list[float]:
@@ -254,7 +255,7 @@ def _digits(value: float, digits: int) -> float:
 def _short(expression: Expression, digits: int) -> Expression:
     """Round every number, and a category's values, to so many significant digits."""
     kind = expression[0]
-    if kind in OPERATIONS:
+    if kind in OPERATORS:
         return kind, *[_short(operand, digits) for operand in expression[1:]]
     if kind == "lookup":
         pairs = tuple((level, _digits(value, digits)) for level, value in expression[2])

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model.algebra import Algebra, Term, from_tree, product, written
-from ...model.expression import Expression, number, size
+from ...expressions.algebra import Algebra, Term, product, written
+from ...expressions.expression import Expression, number, size
+from ...model.conversion import from_tree
 from ...trees.layout import column_node
 from ...trees.operators import OPCODES
 from .constants import Fitter

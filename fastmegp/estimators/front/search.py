@@ -10,11 +10,11 @@ from ...ensemble.fitting import Fit
 from ...ensemble.options import Options
 from ...evolution.run import Archive, Run
 from ...evolution.settings import Settings
+from ...expressions.expression import size
 from ...model.columns import MANY_LEVELS, Column, Lookup, Missing, Ranked
-from ...model.expression import lookup, size
-from ...trees.layout import MAX_DEPTH, column_node, column_of, opcode
+from ...model.conversion import from_column
+from ...trees.layout import MAX_DEPTH, column_node, compacted, joined
 from ...trees.machine import STACK_SIZE
-from ...trees.operators import COLUMN
 from ...trees.simd import aligned, padded
 from . import kernels, subsets
 from .subsets import Lesson
@@ -125,9 +125,7 @@ class Fold:
 
     def _machine(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, int, np.ndarray]]:
         """Lay out the columns that `nodes` read. Return those, the nodes renumbered, and the kernels' work space."""
-        ground, nodes, leaves = self.ground, nodes.copy(), opcode(nodes) == COLUMN
-        used = np.flatnonzero(np.bincount(column_of(nodes[leaves])))
-        nodes[leaves] = column_node(used.searchsorted(column_of(nodes[leaves])))
+        ground, (nodes, used) = self.ground, compacted(nodes)
         stride = padded(len(ground.table))
         arena = aligned(((len(used) + 1) * stride + STACK_SIZE,), np.float32)
         columns = arena[: len(used) * stride].reshape(-1, stride)
@@ -154,7 +152,7 @@ class Fold:
             bounds.append(archive.bounds[used])
             shares = counts[used] / len(members) * archive.deviations[used] ** 2
             freedoms.append(shares * rows / track.style.settings.penalty(rows))
-        _, nodes, machine = self._machine(np.concatenate([np.empty(0, np.int64), *trees]))
+        _, nodes, machine = self._machine(joined(trees))
         values = np.empty((len(trees), len(ground.table)))
         kernels.clamped(nodes, np.concatenate(bounds), *machine, values)
         weights = np.concatenate([self.measured.weights, np.zeros(len(ground.originals))])
@@ -207,7 +205,7 @@ def _shares(found: Fit) -> np.ndarray:
 def _leaf_size(column: Column) -> int:
     """About how many nodes a column takes to write."""
     if isinstance(column, Lookup):
-        nodes = size(lookup(column))
+        nodes = size(from_column(column, guarded=False))
         return nodes if nodes <= 1 + MANY_LEVELS else _UNUSABLE
     return _UNUSABLE if isinstance(column, Ranked) else 1 if isinstance(column, Missing) or not column.shift else 3
 

@@ -1,27 +1,21 @@
-"""Models and formulas as source text in other languages."""
+"""Models and formulas as source text. A language is a module whose `write` spells out a `Routine`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from ..._runtime import checks
+from ...expressions.expression import Expression
 from ..columns import Input
-from ..expression import Expression
 from ..model import Model
 from . import c, python, spreadsheet, sql
 from .routine import Label, Routine, flatten
 
-_WRITERS: dict[str, Callable[[Routine], str]] = {"python": python.write, "c": c.write, "sql": sql.write}
+LANGUAGES = {"python": python.write, "c": c.write, "sql": sql.write, "spreadsheet": spreadsheet.write}
 
 
 def of_model(model: Model, language: str, classes: Sequence[Label] = (), features: Sequence[str] = ()) -> str:
     """Export a model whose outputs are the logits of `classes`, or `features`, or else one prediction."""
-    return _writer(language, _WRITERS)(flatten(model, classes, features))
+    return LANGUAGES[checks.option("language", language, LANGUAGES)](flatten(model, classes, features))
 
 
 def of_formula(expression: Expression, inputs: tuple[Input, ...], language: str) -> str:
-    return _writer(language, _WRITERS | {"spreadsheet": spreadsheet.write})(Routine(inputs, [expression]))
-
-
-def _writer(language: str, writers: dict[str, Callable[[Routine], str]]) -> Callable[[Routine], str]:
-    if not isinstance(language, str) or language not in writers:
-        hint = "; only a formula fits a spreadsheet cell" if language == "spreadsheet" else ""
-        raise ValueError(f"language must be one of {', '.join(map(repr, writers))}, not {language!r}{hint}")
-    return writers[language]
+    return LANGUAGES[checks.option("language", language, LANGUAGES)](Routine(inputs, [expression]))

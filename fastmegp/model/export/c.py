@@ -1,10 +1,9 @@
 """One C99 source file that needs only the standard library."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
+from ...expressions.expression import Pairs, by_level
 from .. import labels
-from ..expression import Pairs, by_level
 from .routine import Code, Routine
 
 _HEAD = """/* Written by fastmegp. Link with -lm.
@@ -65,13 +64,10 @@ double fastmegp_predict(const double *x) {
 """
 _CLASSES = """/* The likeliest class, as an index into fastmegp_classes. Writes FASTMEGP_OUTPUTS probabilities. */
 int fastmegp_predict(const double *x, double *probabilities) {
-    double y[FASTMEGP_OUTPUTS], sum = 0;
     int best = 0;
-    outputs(x, y);
+    outputs(x, probabilities);
     for (int k = 0; k < FASTMEGP_OUTPUTS; k++)
-        if (y[k] > y[best]) best = k;
-    for (int k = 0; k < FASTMEGP_OUTPUTS; k++) sum += probabilities[k] = exp(y[k] - y[best]);
-    for (int k = 0; k < FASTMEGP_OUTPUTS; k++) probabilities[k] /= sum;
+        if (probabilities[k] > probabilities[best]) best = k;
     return best;
 }
 """
@@ -81,8 +77,7 @@ void fastmegp_transform(const double *x, double *features) { outputs(x, features
 
 
 class _C(Code):
-    functions: ClassVar[dict[str, str]] = {"abs": "fabs", "max": "larger", "min": "smaller"}
-    tables: list[str]
+    language = "c"
 
     def input(self, index: int) -> str:
         return f"filled(x[{index}], {self.inputs[index].fill!r})"
@@ -122,21 +117,20 @@ def _function(signature: str, lines: list[str]) -> str:
 
 def write(routine: Routine) -> str:
     code = _C(routine.inputs)
-    code.tables = []
     functions, lines = [], ["(void)x;"]
     if routine.blocks:
         lines.append(f"double c[{max(len(routine.columns), 1)}] = {{0}};")
         lines += [f"c[{j}] = {code(column)};" for j, column in enumerate(routine.columns)]
         lines.append("for (int k = 0; k < FASTMEGP_OUTPUTS; k++) y[k] = 0;")
     for i, block in enumerate(routine.blocks):
-        steps = [f"const double t{j} = {code(step)};" for j, step in enumerate(block.steps)]
+        steps = [f"const double {line};" for line in code.assignments(block.steps)]
         sums = [f"y[{k}] += {code(part)};" for k, part in enumerate(block.sums)]
         functions.append(_function(f"block{i}(const double *c, double *y)", ["(void)c;", *steps, *sums]))
         lines.append(f"block{i}(c, y);")
+    lines += [f"const double {line};" for line in code.assignments(routine.steps)]
     lines += [f"y[{k}] = {code(output)};" for k, output in enumerate(routine.outputs)]
     body = "\n".join([*functions, _function("outputs(const double *x, double *y)", lines)])
-    # In a model NaN gives way to the second operand, so that clamps absorb it. In a formula it spreads.
-    spread = "" if routine.blocks else " || isnan(a)"
+    spread = " || isnan(a)" if routine.is_formula else ""  # Otherwise NaN gives way to the second operand.
     helpers = [
         f"static double {name}{text.replace('%s', spread)}\n" for name, text in _HELPERS.items() if f"{name}(" in body
     ]

@@ -1,7 +1,10 @@
 """A Python module that needs only the standard library."""
 
+import math
+
+from ...expressions.expression import GAP, OTHER, Pairs
+from ...expressions.operators import OPERATORS
 from .. import labels
-from ..expression import GAP, OTHER, Pairs
 from .routine import Code, Routine
 
 _HEAD = '''"""Written by fastmegp.
@@ -9,7 +12,7 @@ _HEAD = '''"""Written by fastmegp.
 A row is a dict by column name, or a sequence in the order of INPUTS. None or NaN is a gap.
 """
 
-from math import cos, exp, isfinite, log, nan, pow, sin, sqrt, tanh
+from math import {functions}
 from re import fullmatch
 
 INPUTS = {inputs}
@@ -67,15 +70,13 @@ def predict(row):
 _CLASSES = '''
 def predict_proba(row):
     """Return one row's probabilities, in the order of CLASSES."""
-    logits = _outputs(_cells(row))
-    odds = [exp(logit - max(logits)) for logit in logits]
-    return [value / sum(odds) for value in odds]
+    return _outputs(_cells(row))
 
 
 def predict(row):
     """Return one row's likeliest class."""
-    logits = _outputs(_cells(row))
-    return CLASSES[logits.index(max(logits))]
+    probabilities = predict_proba(row)
+    return CLASSES[probabilities.index(max(probabilities))]
 '''
 _FEATURES = '''
 def transform(row):
@@ -85,7 +86,7 @@ def transform(row):
 
 
 class _Python(Code):
-    tables: list[str]
+    language = "python"
 
     def call(self, name: str, operands: list[str]) -> str:
         # Python's max and min keep their first operand if either is NaN, and the model keeps its second.
@@ -104,15 +105,15 @@ class _Python(Code):
 
 def write(routine: Routine) -> str:
     code, used = _Python(routine.inputs), routine.reads()
-    code.tables = []
     numeric = [i for i in used if routine.inputs[i].levels is None]
     categories = {i: levels for i in used if (levels := routine.inputs[i].levels) is not None}
     lines = [f"x{i} = _number(x[{i}], {routine.inputs[i].fill!r})  # {routine.inputs[i].name!a}" for i in numeric]
     lines += [f"x{i} = _level(x[{i}], *_LEVELS_{i})  # {routine.inputs[i].name!a}" for i in categories]
     lines += [f"c{j} = {code(column)}" for j, column in enumerate(routine.columns)]
     for i, block in enumerate(routine.blocks):
-        lines += [f"t{j} = {code(step)}" for j, step in enumerate(block.steps)]
+        lines += code.assignments(block.steps)
         lines += [f"y{k} {'+=' if i else '='} {code(part)}" for k, part in enumerate(block.sums)]
+    lines += code.assignments(routine.steps)
     lines.append(f"return [{', '.join(map(code, routine.outputs))}]")
     constants = [f"CLASSES = {list(routine.classes)!a}"] if routine.classes else []
     constants += [f"_USED = {used}", f"_NUMERIC = {numeric}"]
@@ -120,7 +121,9 @@ def write(routine: Routine) -> str:
         texts = {text: j for j, text in enumerate(levels)}
         constants.append(f"_LEVELS_{i} = {texts!a}, {labels.by_number(levels)}")
     constants += [f"_TABLE_{i} = {table}" for i, table in enumerate(code.tables)]
+    spellings = {entry.spelling.get("python", symbol) for symbol, entry in OPERATORS.items()}
     head = _HEAD.format(
+        functions=", ".join(sorted(spellings.intersection(dir(math)) | {"isfinite", "nan"})),
         inputs=ascii([entry.name for entry in routine.inputs]),
         constants="".join(f"{line}\n" for line in constants),
         numeral=labels.NUMERAL,

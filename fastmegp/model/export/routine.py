@@ -12,12 +12,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...trees.layout import column_of, opcode
-from ...trees.operators import COLUMN, OPERATORS
-from ..columns import MAX_SCALED, Column, Input, Lookup, Ranked, Scaled
-from ..expression import OPERATIONS, Expression, applied, clip, lookup, number, template, total, walk
+from ...expressions.expression import Expression, clip, number, total, walk
+from ...expressions.notation import ATOM, Piece, Text
+from ...expressions.operators import OPERATORS
+from ...trees.operators import INSTRUCTIONS
+from ..columns import Input
+from ..conversion import expand, from_column
 from ..model import Model
-from ..notation import ATOM, Piece, Text
 
 Label = str | int | float | bool
 
@@ -36,13 +37,15 @@ class Block:
 
 @dataclass(frozen=True)
 class Routine:
-    """Compute `columns`, then `blocks`, then `outputs`. A formula has only its one output."""
+    """Compute `columns`, then `blocks`, then `steps`, then `outputs`. A formula has only its one output."""
 
     inputs: tuple[Input, ...]
     outputs: list[Expression]
+    is_formula: bool = True  # In a formula NaN spreads. In a model the clamps absorb it.
     columns: Sequence[Expression] = ()
     blocks: Sequence[Block] = ()
-    classes: Sequence[Label] = ()  # if the outputs are logits
+    steps: Sequence[Expression] = ()  # from the totals to the outputs
+    classes: Sequence[Label] = ()  # if the outputs are their probabilities
     features: Sequence[str] = ()  # if the outputs are constructed features
 
     def reads(self) -> list[int]:
@@ -56,14 +59,21 @@ class Code(Text):
 
     signs: ClassVar[dict[str, str]] = {sign: f" {sign} " for sign in "+-*/"}
 
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        super().__init__(inputs)
+        self.tables: list[str] = []  # the lookups' values, for a language that writes them apart
+
     def number(self, value: float) -> str:
         return repr(value)
 
     def power(self, base: Expression, exponent: Expression) -> Piece:
-        return self.call("pow", [self(base), self(exponent)]), ATOM
+        return self.call("^", [self(base), self(exponent)]), ATOM
 
     def column(self, index: int) -> str:
         return f"c{index}"
+
+    def assignments(self, steps: Sequence[Expression]) -> list[str]:
+        return [f"{self.step(j)} = {self(step)}" for j, step in enumerate(steps)]
 
     def step(self, index: int) -> str:
         return f"t{index}"
@@ -88,8 +98,24 @@ def flatten(model: Model, classes: Sequence[Label], features: Sequence[str]) -> 
         blocks.append(Block(list(steps), sums))
         done += len(terms)
     outputs = [("+", ("total", k), number(x)) if blocks else number(x) for k, x in enumerate(model.intercept)]
-    columns = [_column(column) for column in model.columns] if blocks else []
-    return Routine(model.inputs, outputs, columns, blocks, classes, features)
+    columns = [from_column(column, guarded=True) for column in model.columns] if blocks else []
+    last: dict[Expression, int] = {}
+    if classes:
+        outputs = _softmax(outputs, last)
+    return Routine(model.inputs, outputs, False, columns, blocks, list(last), classes, features)
+
+
+def largest(parts: Sequence[Expression]) -> Expression:
+    """Return the maximum of many parts, nested no deeper than it must be."""
+    half = len(parts) // 2
+    return ("max", largest(parts[:half]), largest(parts[half:])) if half else parts[0]
+
+
+def _softmax(logits: list[Expression], steps: dict[Expression, int]) -> list[Expression]:
+    top = _named(largest(logits), steps)
+    odds = [_named(("exp", ("-", logit, top)), steps) for logit in logits]
+    whole = _named(total(odds), steps)
+    return [("/", part, whole) for part in odds]
 
 
 def _named(expression: Expression, steps: dict[Expression, int]) -> Expression:
@@ -97,39 +123,18 @@ def _named(expression: Expression, steps: dict[Expression, int]) -> Expression:
 
 
 def _tree(tree: np.ndarray, steps: dict[Expression, int]) -> Expression:
-    stack: list[Expression] = []
-    for node in tree.tolist():
-        if opcode(node) == COLUMN:
-            stack.append(("column", column_of(node)))
-            continue
-        spelling, first = template(opcode(node)), len(stack) - OPERATORS[opcode(node)].arity
-        pairs = zip(_nesting(opcode(node)), stack[first:], strict=False)
-        operands = [_named(x, steps) if _depth(x) > limit else x for limit, x in pairs]
-        stack[first:] = [applied(spelling, node, operands)]
-    return stack[0]
+    def operand(expression: Expression, code: int) -> Expression:
+        return _named(expression, steps) if _depth(expression) > _nesting(code) else expression
+
+    return expand(tree, lambda j: ("column", j), True, operand)
 
 
 @cache
-def _nesting(code: int) -> list[int]:
-    """How deep each operand of an operator may be and stay in place. One that is spelt twice must be a leaf."""
-    uses = Counter(part[0] for part in walk(template(code)))
-    return [0 if uses[name] > 1 else _NESTING for name in "ab"]
+def _nesting(code: int) -> int:
+    """How deep an instruction's operands may be and stay in place. Where one is spelt twice, they must be leaves."""
+    uses = Counter(part[0] for part in walk(INSTRUCTIONS[code].guarded))
+    return 0 if max(uses["a"], uses["b"]) > 1 else _NESTING
 
 
 def _depth(expression: Expression) -> int:
-    return 1 + max(map(_depth, expression[1:])) if expression[0] in OPERATIONS else 0
-
-
-def _column(column: Column) -> Expression:
-    def line(start: float, width: float) -> Expression:
-        return "*", ("-", ("input", column.input), number(start)), number(1 / width)
-
-    match column:
-        case Scaled(_, shift, scale):
-            return clip(line(shift, scale), -MAX_SCALED, MAX_SCALED)
-        case Ranked(_, knots, values):
-            pieces = zip(knots, np.diff(knots), np.diff(values), strict=False)
-            return total([number(values[0]), *[("*", clip(line(x, dx), 0, 1), number(dy)) for x, dx, dy in pieces]])
-        case Lookup():
-            return lookup(column)
-    return "gap", column.input
+    return 1 + max(map(_depth, expression[1:])) if expression[0] in OPERATORS else 0

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import ClassVar
 
+from ...expressions.expression import Pairs, by_level
+from ...expressions.notation import Text
+from ...expressions.operators import OPERATORS
 from .. import labels
-from ..expression import Expression, Pairs, by_level
-from ..notation import Text
 from .routine import Code, Routine
 
 # Excel's limits, which are below LibreOffice's.
@@ -15,13 +16,14 @@ MAX_COLUMNS = 16_384
 
 
 class _Sheet(Code):
+    language = "spreadsheet"
     signs: ClassVar[dict[str, str]] = {sign: sign for sign in Text.signs}
 
     def number(self, value: float) -> str:
         return repr(value).removesuffix(".0").upper()
 
     def call(self, name: str, operands: list[str]) -> str:
-        return {"log": "LN", "pow": "POWER"}.get(name, name.upper()) + f"({','.join(operands)})"
+        return OPERATORS[name].spelling.get(self.language, name).upper() + f"({','.join(operands)})"
 
     def input(self, index: int) -> str:
         return f'IF({_cell(index)}="",{self.number(self.inputs[index].fill)},1*{_cell(index)})'
@@ -69,8 +71,9 @@ def _string(text: str) -> str:
 
 
 def write(routine: Routine) -> str:
-    expression: Expression = routine.outputs[0]
-    text = "=" + _Sheet(routine.inputs)(expression)
+    if not routine.is_formula:
+        raise ValueError("only a formula fits a spreadsheet cell; export formula(), or choose another language")
+    text = "=" + _Sheet(routine.inputs)(routine.outputs[0])
     if len(text) > MAX_LENGTH:
         raise ValueError(
             f"the formula has {len(text):,} characters, and a cell's limit is {MAX_LENGTH:,}; use fewer terms"

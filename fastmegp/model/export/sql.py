@@ -1,21 +1,19 @@
 """One SQLite query over a table named `data`: a chain of stages, each adding to the columns of the last."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
+from ...expressions.expression import GAP, OTHER, Expression, Pairs, walk
 from .. import labels
 from ..columns import Input
-from ..expression import GAP, OTHER, Expression, Pairs, walk
-from .routine import Block, Code, Routine
+from .routine import Code, Routine, largest
 
 MAX_COLUMNS = 2000  # SQLite's default limit on a result
-_MAX_OPERANDS = 100  # of a function
 
 _HEAD = "-- Written by fastmegp, for SQLite 3.35 or later. Reads the table `data`, in which NULL is a gap.\n"
 
 
 class _Sql(Code):
-    functions: ClassVar[dict[str, str]] = {"log": "ln"}
+    language = "sql"
 
     def input(self, index: int) -> str:
         return f"coalesce(x{index}, {self.inputs[index].fill!r})"
@@ -68,23 +66,20 @@ def _distinct(names: Sequence[str]) -> list[str]:
 def write(routine: Routine) -> str:
     code = _Sql(routine.inputs)
     names = _distinct([entry.name for entry in routine.inputs])
-    stages = [
-        ["data.rowid AS row_id", *(f"{_encoded(names[i], routine.inputs[i])} AS x{i}" for i in routine.reads())],
-        ["row_id", *(f"{code(column)} AS c{j}" for j, column in enumerate(routine.columns))],
-    ]
-    if not routine.blocks:
-        stages[1] += [f"{code(output)} AS y{k}" for k, output in enumerate(routine.outputs)]
-    else:
-        totals = [f"y{k}" for k in range(len(routine.outputs))]
-        stages[1] += [f"0.0 AS {name}" for name in totals]
-        last_use = {j: i for i, block in enumerate(routine.blocks) for j in _leaves(block.steps, "column")}
-        for i, block in enumerate(routine.blocks):
-            stages += _stages(block, code)
-            later = [f"c{j}" for j, last in last_use.items() if last > i]
-            sums = [f"{y} + ({code(part)}) AS {y}" for y, part in zip(totals, block.sums, strict=True)]
-            stages.append(["row_id", *later, *sums])
-        stages.append(["row_id", *(f"{code(output)} AS y{k}" for k, output in enumerate(routine.outputs))])
-    stages += _results(routine)
+    stages = [["data.rowid AS row_id", *(f"{_encoded(names[i], routine.inputs[i])} AS x{i}" for i in routine.reads())]]
+    totals = [f"y{k}" for k in range(len(routine.outputs))]
+    if routine.blocks:
+        columns = [f"{code(column)} AS c{j}" for j, column in enumerate(routine.columns)]
+        stages.append(["row_id", *columns, *(f"0.0 AS {name}" for name in totals)])
+    last_use = {j: i for i, block in enumerate(routine.blocks) for j in _leaves(block.steps, "column")}
+    for i, block in enumerate(routine.blocks):
+        stages += _stages(block.steps, code)
+        later = [f"c{j}" for j, last in last_use.items() if last > i]
+        sums = [f"{y} + ({code(part)}) AS {y}" for y, part in zip(totals, block.sums, strict=True)]
+        stages.append(["row_id", *later, *sums])
+    stages += _stages(routine.steps, code)
+    stages.append(["row_id", *(f"{code(output)} AS y{k}" for k, output in enumerate(routine.outputs))])
+    stages.append(["row_id", *_results(routine, code)])
     width = 0
     for stage in stages:
         width = len(stage) + (width - 1 if stage[0] == "*" else 0)
@@ -103,11 +98,11 @@ def _leaves(expressions: Sequence[Expression], kind: str) -> list[int]:
     return [node[1] for expression in expressions for node in walk(expression) if node[0] == kind]
 
 
-def _stages(block: Block, code: _Sql) -> list[list[str]]:
+def _stages(steps: Sequence[Expression], code: _Sql) -> list[list[str]]:
     """Put each step in the first stage after those of the steps that it reads."""
     levels: list[int] = []
     stages: dict[int, list[str]] = {}
-    for j, step in enumerate(block.steps):
+    for j, step in enumerate(steps):
         levels.append(1 + max((levels[i] for i in _leaves([step], "step")), default=0))
         text = code(step)
         if step[0] == "min" and step[1][0] == "max":  # A clamp takes NaN, which is NULL here, to its lower end.
@@ -116,21 +111,13 @@ def _stages(block: Block, code: _Sql) -> list[list[str]]:
     return list(stages.values())
 
 
-def _results(routine: Routine) -> list[list[str]]:
-    if routine.features:
-        return [["row_id", *(f"y{k} AS " + _quoted(name, '"') for k, name in enumerate(routine.features))]]
-    if not routine.classes:
-        return [["row_id", "y0 AS prediction"]]
-    logits = [f"y{k}" for k in range(len(routine.classes))]
-    groups = (", ".join(["y0", *logits[i : i + _MAX_OPERANDS]]) for i in range(0, len(logits), _MAX_OPERANDS))
-    classes = [_quoted(x) if isinstance(x, str) else repr(x) for x in routine.classes]
-    names = _distinct([f"probability_{x}" for x in routine.classes])
-    return [
-        ["*", f"max(y0, {', '.join(f'max({group})' for group in groups)}) AS top"],
-        ["*", " + ".join(f"exp({y} - top)" for y in logits) + " AS odds"],
-        [
-            "row_id",
-            _case("top", list(zip(logits, classes, strict=True)), "NULL") + " AS prediction",
-            *(f"exp({y} - top) / odds AS " + _quoted(name, '"') for y, name in zip(logits, names, strict=True)),
-        ],
-    ]
+def _results(routine: Routine, code: _Sql) -> list[str]:
+    if not routine.features and not routine.classes:
+        return ["y0 AS prediction"]
+    names = routine.features or _distinct([f"probability_{x}" for x in routine.classes])
+    results = [f"y{k} AS " + _quoted(name, '"') for k, name in enumerate(names)]
+    if routine.classes:
+        cases = [(f"y{k}", _quoted(x) if isinstance(x, str) else repr(x)) for k, x in enumerate(routine.classes)]
+        top = code(largest([("total", k) for k in range(len(cases))]))
+        results.insert(0, _case(top, cases, "NULL") + " AS prediction")
+    return results

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from .columns import Input
-from .expression import GAP, OPERATIONS, Expression, Pairs, is_indicator, shown
+from .expression import GAP, Expression, Pairs, Variable, is_indicator, shown
+from .operators import OPERATORS
 
 SUM, SIGNED, PRODUCT, POWER, ATOM = range(5)  # how tightly a piece of text holds together
 Piece = tuple[str, int]
@@ -16,11 +16,11 @@ Piece = tuple[str, int]
 class Text:
     """Infix notation, with just the brackets that keep the order of the operations."""
 
-    functions: ClassVar[dict[str, str]] = {}  # those that go by another name
+    language = "text"  # the key to the operators' spellings
     signs: ClassVar[dict[str, str]] = {"+": " + ", "-": " - ", "*": "*", "/": "/"}
     brackets = "({})"
 
-    def __init__(self, inputs: Sequence[Input]) -> None:
+    def __init__(self, inputs: Sequence[Variable]) -> None:
         self.inputs = inputs
 
     def __call__(self, expression: Expression) -> str:
@@ -31,7 +31,7 @@ class Text:
         if kind == "number":
             text = self.number(operands[0])
             return text, SIGNED if text.startswith("-") else ATOM
-        if kind not in OPERATIONS:
+        if kind not in OPERATORS:
             return getattr(self, kind)(*operands), ATOM
         if kind == "neg":
             return "-" + self.held(operands[0], PRODUCT), SIGNED
@@ -53,7 +53,7 @@ class Text:
         return f"{self.held(base, ATOM)}**{self.held(exponent, ATOM)}", POWER
 
     def call(self, name: str, operands: list[str]) -> str:
-        return f"{self.functions.get(name, name)}({', '.join(operands)})"
+        return f"{OPERATORS[name].spelling.get(self.language, name)}({', '.join(operands)})"
 
     def number(self, value: float) -> str:
         text = repr(value).removesuffix(".0")
@@ -117,12 +117,7 @@ class Latex(Text):
         return f"{{{self.held(base, ATOM)}}}^{{{self(exponent)}}}", POWER
 
     def call(self, name: str, operands: list[str]) -> str:
-        inside = ", ".join(operands)
-        if name == "sqrt":
-            return rf"\sqrt{{{inside}}}"
-        if name == "abs":
-            return rf"\left|{inside}\right|"
-        return "\\" + name.replace("log", "ln") + self.brackets.format(inside)
+        return OPERATORS[name].spelling.get("latex", "\\" + name + self.brackets.format("%s")) % ", ".join(operands)
 
     def number(self, value: float) -> str:
         digits, _, exponent = super().number(value).partition("e")
@@ -149,22 +144,21 @@ class Latex(Text):
         return rf"\left(\begin{{cases}}{cases}{self.number(default)} & \text{{otherwise}}\end{{cases}}\right)"
 
 
-def to_sympy(expression: Expression, inputs: Sequence[Input]) -> Any:
+def to_sympy(expression: Expression, inputs: Sequence[Variable]) -> Any:
     """Build the SymPy expression node by node: no name is ever parsed."""
     try:
         import sympy
     except ImportError:
         raise ImportError("sympy() needs SymPy: pip install sympy") from None
-    named = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow}
-    named |= {"neg": operator.neg, "abs": sympy.Abs, "max": sympy.Max, "min": sympy.Min}  # type: ignore[dict-item]
 
     def constant(value: float) -> Any:
         return sympy.Integer(int(value)) if value.is_integer() and abs(value) < 1e9 else sympy.Float(value)
 
     def build(node: Expression) -> Any:
         kind = node[0]
-        if kind in OPERATIONS:
-            return (named.get(kind) or getattr(sympy, kind))(*map(build, node[1:]))
+        if kind in OPERATORS:
+            name = OPERATORS[kind].spelling.get("sympy", kind)  # SymPy leaves arithmetic to Python's operators.
+            return (getattr(sympy, name, None) or getattr(operator, name))(*map(build, node[1:]))
         if kind == "number":
             return constant(node[1])
         entry = inputs[node[1]]

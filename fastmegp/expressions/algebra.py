@@ -1,8 +1,8 @@
-"""Turning trees into plain expressions in the inputs' own units, and simplifying those.
+"""Simplifying expressions.
 
 The normal form is a sum of weighted terms, each a product of powers. A product of sums is not
 multiplied out. Signs are read from the training rows, so `sqrt(abs(x))` becomes `sqrt(x)` where x
-was never negative: the result equals the tree on those rows, and has no guard beyond them.
+was never negative: the result equals the original on those rows, and has no guard beyond them.
 """
 
 import math
@@ -11,43 +11,11 @@ from functools import reduce
 
 import numpy as np
 
-from ..trees.layout import column_of, opcode
-from ..trees.operators import COLUMN, OPERATORS
-from .columns import Column, Input, Lookup, Missing, Scaled
-from .expression import OPERATIONS, Expression, applied, evaluate, lookup, number, template
+from .expression import Expression, Variable, evaluate, leaves_of, number
+from .operators import OPERATORS
 
 Term = tuple[tuple[Expression, float], ...]  # (base, exponent) pairs in order; () is the constant 1
 Sum = dict[Term, float]
-
-_UNGUARDED: dict[str, Expression] = {
-    "div": ("/", ("a",), ("b",)),
-    "log": ("log", ("abs", ("a",))),
-    **{name: (name, ("a",)) for name in ("sin", "cos", "exp")},
-}
-
-
-def from_tree(tree: np.ndarray, columns: Sequence[Column]) -> Expression:
-    """Return a tree without its guards. It must read no ranked column."""
-    stack: list[Expression] = []
-    for node in tree.tolist():
-        code = opcode(node)
-        if code == COLUMN:
-            stack.append(_leaf(columns[column_of(node)]))
-            continue
-        first = len(stack) - OPERATORS[code].arity
-        stack[first:] = [applied(_UNGUARDED.get(OPERATORS[code].name) or template(code), node, stack[first:])]
-    return stack[0]
-
-
-def _leaf(column: Column) -> Expression:
-    match column:
-        case Scaled(index, shift, scale):
-            return "/", ("-", ("input", index), number(shift)), number(scale)
-        case Lookup():
-            return lookup(column, brief=True)
-        case Missing(index):
-            return "gap", index
-    raise TypeError(f"a formula cannot read {type(column).__name__} columns")
 
 
 def written(parts: Sum) -> Expression:
@@ -126,9 +94,8 @@ def _ordered(parts: Sum) -> Sum:
 class Algebra:
     """Simplifies expressions that hold on the rows of an encoded table."""
 
-    def __init__(self, table: np.ndarray, inputs: Sequence[Input]) -> None:
-        self.table, self.inputs = table, inputs
-        self._leaves: dict[Expression, np.ndarray] = {}
+    def __init__(self, table: np.ndarray, inputs: Sequence[Variable]) -> None:
+        self._leaves = leaves_of(table, inputs)
         self._sums: dict[Expression, Sum] = {}
         self._ranges: dict[Expression, tuple[float, float]] = {}
 
@@ -136,7 +103,7 @@ class Algebra:
         """Return the normal form. Raises ArithmeticError if a constant part has no value."""
         if expression[0] == "number":
             return {(): expression[1]} if expression[1] else {}
-        if expression[0] not in OPERATIONS:
+        if expression[0] not in OPERATORS:
             return _alone(expression)
         if (known := self._sums.get(expression)) is None:
             known = self._sums[expression] = self._operation(expression)
@@ -146,7 +113,7 @@ class Algebra:
         kind = expression[0]
         a, *rest = map(self.simplify, expression[1:])
         if _is_constant(a) and all(map(_is_constant, rest)):
-            value = float(OPERATIONS[kind](*(part.get((), 0.0) for part in (a, *rest))))
+            value = float(OPERATORS[kind].value(*(part.get((), 0.0) for part in (a, *rest))))
             if not math.isfinite(value):
                 raise ArithmeticError(f"{kind} of a constant has no value")
             return self.simplify(number(value))
@@ -157,11 +124,17 @@ class Algebra:
                 return _scaled(a, -1.0)
             case "*" | "/":
                 return self._times(a, rest[0] if kind == "*" else self._power(rest[0], -1.0))
-            case "^" | "sqrt":
+            case "^" | "sqrt" if all(map(_is_constant, rest)):
                 return self._power(a, rest[0].get((), 0.0) if rest else 0.5)
             case "max" | "min":
                 return self._extreme(kind, a, rest[0])
-        return self._call(kind, a)
+            case "abs" | "log":
+                return self._of_product(kind, _ordered(a))
+            case "exp":
+                return self._exponential(_ordered(a))
+        if kind == "cos" or OPERATORS[kind].odd:
+            return self._symmetric(kind, _ordered(a))
+        return _alone((kind, *(written(_ordered(part)) for part in (a, *rest))))
 
     def sign(self, expression: Expression) -> int:
         """Return 1 if no row is negative, -1 if none is positive, and otherwise 0."""
@@ -170,13 +143,7 @@ class Algebra:
 
     def evaluate(self, expression: Expression) -> np.ndarray:
         """Return the values on the rows."""
-        if expression[0] in OPERATIONS:
-            return OPERATIONS[expression[0]](*map(self.evaluate, expression[1:]))
-        if expression[0] == "number":
-            return expression[1]
-        if expression not in self._leaves:
-            self._leaves[expression] = evaluate(expression, self.table, self.inputs)
-        return self._leaves[expression]
+        return evaluate(expression, self._leaves)
 
     def _range(self, expression: Expression) -> tuple[float, float]:
         if expression not in self._ranges:
@@ -200,9 +167,9 @@ class Algebra:
         first = next(term for term in parts if term)
         plain = len(first) == 1 and first[0][1] == 1
         unit = first if plain or () not in parts else ()
-        reach = {term: abs(weight) * max(map(abs, self._range(product(term)))) for term, weight in parts.items()}
-        if reach[unit] < 0.02 * max(reach.values()):  # A slight part keeps a weight, so that it can be dropped.
-            unit = max(reach, key=reach.__getitem__)
+        extent = {term: abs(weight) * max(map(abs, self._range(product(term)))) for term, weight in parts.items()}
+        if extent[unit] < 0.02 * max(extent.values()):  # A slight part keeps a weight, so that it can be dropped.
+            unit = max(extent, key=extent.__getitem__)
         pivot = parts[unit]
         base = written({term: weight / pivot for term, weight in parts.items()})
         if self.sign(base) < 0:
@@ -244,28 +211,33 @@ class Algebra:
         operands = (written({term: weight / scale for term, weight in part.items()}) for part in (a, b))
         return _added(_alone((kind, *operands), scale), shift)
 
-    def _call(self, kind: str, a: Sum) -> Sum:
-        a = _ordered(a)
+    def _of_product(self, kind: str, a: Sum) -> Sum:
+        """Take the weight out of an absolute value or a logarithm."""
         if kind == "abs" and (sign := self.sign(written(a))):
             return _scaled(a, sign)
-        if kind in ("abs", "log"):
-            term, weight = self._factored(a)
-            if kind == "abs":
-                return _alone((kind, product(term)), abs(weight))
-            inside = product(term, math.copysign(1, weight))
-            return _added(_alone((kind, inside)), self.simplify(number(math.log(abs(weight)))))
+        term, weight = self._factored(a)
+        if kind == "abs":
+            return _alone((kind, product(term)), abs(weight))
+        inside = product(term, math.copysign(1, weight))
+        return _added(_alone((kind, inside)), self.simplify(number(math.log(abs(weight)))))
+
+    def _exponential(self, a: Sum) -> Sum:
+        """Turn a constant in the exponent into a weight, and logarithms into powers."""
         shift = a.pop((), 0.0)
-        if kind == "exp":
-            moved = shift if abs(shift) < 100 else 0.0  # A larger factor could overflow.
-            result: Sum = {(): math.exp(moved)}
-            for term in [term for term in a if len(term) == 1 and term[0][0][0] == "log" and term[0][1] == 1]:
-                result = self._times(result, self._power(self.simplify(term[0][0][1]), a.pop(term)))
-            rest = _added(a, self.simplify(number(shift - moved)))
-            return self._times(result, _alone((kind, written(rest)))) if rest else result
+        moved = shift if abs(shift) < 100 else 0.0  # A larger factor could overflow.
+        result: Sum = {(): math.exp(moved)}
+        for term in [term for term in a if len(term) == 1 and term[0][0][0] == "log" and term[0][1] == 1]:
+            result = self._times(result, self._power(self.simplify(term[0][0][1]), a.pop(term)))
+        rest = _added(a, self.simplify(number(shift - moved)))
+        return self._times(result, _alone(("exp", written(rest)))) if rest else result
+
+    def _symmetric(self, kind: str, a: Sum) -> Sum:
+        """Make the first weight inside a cosine or an odd function positive."""
+        shift = a.pop((), 0.0)
         side = math.copysign(1, next(iter(a.values())))
         factor = 1.0 if kind == "cos" else side
         shift *= side
-        if kind != "tanh":  # Take off quarter turns, which leaves the smallest phase.
+        if kind in ("sin", "cos"):  # Take off quarter turns, which leaves the smallest phase.
             turns = round(shift / (math.pi / 2))
             shift -= turns * math.pi / 2
             turns += kind == "cos"
