@@ -1,10 +1,13 @@
 """The resumable runner that every benchmark and experiment shares."""
 
 import argparse
+import hashlib
 import json
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
 
 Task = dict[str, Any]
+ROOT = Path(__file__).parents[1]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -26,17 +30,32 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return result
 
 
+@cache
+def code_version(method: str | None) -> str:
+    """Digest the code behind a result: the scripts, the libraries' versions, and this package or the peer's version.
+
+    A method that is named after another installed package is a peer, and outlives changes to this one.
+    """
+    installed = {found.name.lower(): found.version for found in metadata.distributions()}
+    peer = method != "fastmegp" and method in installed
+    digest = hashlib.sha256(repr([installed.get(name) for name in ("numba", "numpy", "scipy", method)]).encode())
+    for folder in ("scripts",) if peer else ("scripts", "fastmegp"):
+        for path in sorted((ROOT / folder).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
 def run(name: str, measure: Callable[..., Task], tasks: Iterable[Task], args: argparse.Namespace) -> pd.DataFrame:
     """Call ``measure(**task)`` for each task that has no stored result; return one row per task.
 
     Tasks and results hold JSON values. Each result is appended to ``RESULTS/NAME.jsonl`` as it
-    arrives, so an interrupted run resumes. Delete that file to measure afresh.
+    arrives, so an interrupted run resumes. A result of other code is never reused.
     """
     path = args.results / f"{name}{'-quick' if args.quick else ''}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
     done = dict(json.loads(line) for line in path.read_text().splitlines())
-    wanted = {json.dumps(task, sort_keys=True): task for task in tasks}
+    wanted = {json.dumps([code_version(task.get("method")), task], sort_keys=True): task for task in tasks}
     todo = [key for key in wanted if key not in done]
     with ExitStack() as stack:
         jobs = args.jobs

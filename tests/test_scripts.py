@@ -58,6 +58,23 @@ def test_an_interrupted_run_resumes(tmp_path):
     assert seen == [0, 1, 2, 2, 3]
 
 
+def test_results_of_other_code_are_not_reused(tmp_path, monkeypatch):
+    for folder in "scripts", "fastmegp":
+        (tmp_path / folder).mkdir()
+    monkeypatch.setattr(runner, "ROOT", tmp_path)
+    monkeypatch.setattr(runner, "code_version", runner.code_version.__wrapped__)
+
+    def figures(version):
+        tasks = [{"method": "fastmegp"}, {"method": "numpy"}]
+        return runner.run("race", lambda method: {"y": version}, tasks, options(tmp_path)).y.tolist()
+
+    assert figures(1) == figures(2) == [1, 1]
+    (tmp_path / "fastmegp" / "kernel.py").write_text("faster = True")
+    assert figures(3) == [3, 1]
+    (tmp_path / "scripts" / "race.py").write_text("rows = 10")
+    assert figures(4) == [4, 4]
+
+
 def test_a_dask_cluster_gives_the_serial_results(tmp_path):
     distributed = pytest.importorskip("distributed")
     serial = tables.scores("kpca-cosine+", options(tmp_path / "serial"))
