@@ -1,6 +1,7 @@
 """Arguments that several commands share. Nothing heavy is imported here."""
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,18 @@ SEED = between(int, 0, 2**32 - 1)
 LIST: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
+def _rows(text: str) -> range:
+    found = re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", text.strip())
+    if not (found and (rows := range(int(found[1]), int(found[2] or found[1]) + 1))):
+        raise argparse.ArgumentTypeError(f"must be a row's number or a range such as 40-43, not {text.strip()}")
+    return rows
+
+
+class _Rows(argparse.Action):
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, set(getattr(namespace, self.dest)).union(*values))
+
+
 def add_output(parser: argparse.ArgumentParser, text: str, flags: Sequence[str] = ("-o", "--output")) -> None:
     parser.add_argument(*flags, type=Path, metavar="FILE", help=text)
     parser.add_argument("--force", action="store_true", help="replace files that already exist")
@@ -38,14 +51,10 @@ def add_table(parser: argparse.ArgumentParser) -> None:
     add("--delimiter", metavar="CHAR", help="what separates the cells: one character, tab or space")
     add("--decimal", choices=["point", "comma"], help="the decimal mark")
     add("--missing", **LIST, metavar="TEXT", help="more cell values that mean a gap, such as ND or -999")
-    add("--skip-rows", **LIST, type=int, metavar="ROW", help="rows to ignore, counting from 1 at the file's top")
-    add(
-        "--keep-rows",
-        **LIST,
-        type=int,
-        metavar="ROW",
-        help="rows that are data, though they look like totals or notes",
-    )
+    add("--not-missing", **LIST, metavar="TEXT", help="values that only look like gaps, such as a label NA")
+    rows: dict[str, Any] = LIST | {"type": _rows, "action": _Rows, "metavar": "ROW"}
+    add("--skip-rows", **rows, help="rows to ignore, such as 2 40-43, counting from 1 at the file's top")
+    add("--keep-rows", **rows, help="rows that are data, though they look like totals or notes")
     add("--pad", action="store_true", help="read the cells that short rows lack as gaps")
 
 

@@ -1,8 +1,10 @@
 """The linear model that a fit is judged against, and the folds that the command line holds out."""
 
 import warnings
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
@@ -14,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._runtime.threads import single_blas_thread, spread, thread_count
-from .dataset import Dataset
+from ..data.repeats import specimens
+from .training import TrainingData
 
 _FOLDS = 5
 _MAX_ROWS = 20_000
@@ -22,20 +25,39 @@ _MAX_CELLS = 4_000_000
 _LEVELS = 100  # A category's rarer levels share one indicator.
 
 
-def folds(data: Dataset, rows: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Split `rows` into (fitted, held-out) pairs that keep groups whole."""
-    groups = None if data.groups is None else data.groups[rows]
+def _encoded(data: TrainingData) -> np.ndarray:
+    return data.X.apply(lambda x: x.cat.codes if x.dtype == "category" else x).to_numpy(float)
+
+
+def _groups(data: TrainingData) -> np.ndarray | None:
+    """Return what must not be split: the user's groups, or else the repeats of one specimen."""
+    if data.groups is not None:
+        return data.groups
+    targets = pd.get_dummies(data.y).to_numpy(float) if data.classify else data.y[:, None]
+    repeats = specimens(_encoded(data), (data.X.dtypes != "category").to_numpy(), targets)
+    return repeats if repeats is not None and np.ptp(repeats) else None
+
+
+def folds(data: TrainingData, rows: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Split `rows` into (fitted, held-out) pairs that keep groups and repeats whole."""
+    groups = _groups(data)
+    groups = None if groups is None else groups[rows]
     count = min(_FOLDS, len(rows if groups is None else set(groups)))
     splitter = (KFold if groups is None else GroupKFold)(count, shuffle=True, random_state=seed)
     return [(rows[train], rows[test]) for train, test in splitter.split(rows, groups=groups)]
 
 
-def linear_score(data: Dataset, seed: int, n_jobs: int | None) -> float:
+def scored_rows(data: TrainingData, model: Any) -> np.ndarray:
+    """Return the rows that a fitted model's score describes: all but those that it set aside."""
+    return np.delete(np.arange(len(data.y)), [cell.row for cell in model.outliers_])
+
+
+def linear_score(data: TrainingData, rows: np.ndarray, seed: int, n_jobs: int | None) -> float:
     """Return the cross-validated R² of ridge regression, or the accuracy of logistic regression."""
     categories = [i for i, dtype in enumerate(data.X.dtypes) if dtype == "category"]
-    X = data.X.apply(lambda x: x.cat.codes if x.dtype == "category" else x).to_numpy(float)
+    X = _encoded(data)
     width = X.shape[1] + sum(min(_LEVELS, X[:, i].max()) for i in categories)
-    rows = np.random.default_rng(seed).permutation(len(X))[: min(_MAX_ROWS, max(500, int(_MAX_CELLS / width)))]
+    rows = np.random.default_rng(seed).permutation(rows)[: min(_MAX_ROWS, max(500, int(_MAX_CELLS / width)))]
     weights = np.ones(len(X)) if data.weights is None else data.weights / data.weights.mean()
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore", max_categories=_LEVELS, sparse_output=False), categories),

@@ -1,10 +1,12 @@
 """What the commands print, and which files they may write."""
 
-import os
 import re
 import sys
+import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,13 @@ def listing(items: Sequence[str], limit: int = 8, length: int = 40) -> str:
     return shown + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
 
 
+def row_ranges(numbers: Iterable[int], limit: int = 12) -> str:
+    """Return rising row numbers as `--skip-rows` takes them, such as "2 40-43"."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    texts = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs]
+    return " ".join(texts[:limit] + ["..."] * (len(texts) > limit))
+
+
 def word(text: str) -> str:
     """Return text as it would be typed in a command."""
     return text if re.fullmatch(r"[\w.]+", text) else f'"{text[:60]}"'
@@ -54,8 +63,15 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path], force:
             raise ValueError(f"{path} is not a regular file; give a file name")
         if path.exists() and not force:
             raise ValueError(f"{path} already exists; choose another name, or replace it with --force")
-        if not os.access(path.resolve().parent, os.W_OK) or not path.resolve().parent.is_dir():
-            raise ValueError(f"cannot write {path}: its folder does not exist or is read-only")
+        try:  # Only trying tells: permissions say nothing of network drives, or of a spreadsheet's lock.
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError:
+            raise ValueError(f"cannot write {path}: its folder does not exist or is read-only") from None
+        try:
+            if path.exists():
+                path.open("r+b").close()
+        except OSError:
+            raise ValueError(f"cannot replace {path}: it is read-only, or open in another program") from None
         taken.append(path)
 
 
@@ -63,6 +79,20 @@ def _same(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
         return first.samefile(second)
     return str(first.resolve()).casefold() == str(second.resolve()).casefold()  # as Windows and macOS see it
+
+
+@contextmanager
+def plain_remarks(ignore: str = "(?!)") -> Iterator[None]:
+    """Print the library's remarks about the data as notes, but for those that match `ignore`."""
+    from .._runtime.checks import DataWarning
+
+    with warnings.catch_warnings(action="default", category=DataWarning):
+        warnings.filterwarnings("ignore", ignore, DataWarning)
+        show = warnings.showwarning
+        warnings.showwarning = lambda message, category, *rest: (  # type: ignore[assignment]
+            note(str(message)) if category is DataWarning else show(message, category, *rest)
+        )
+        yield
 
 
 @contextmanager

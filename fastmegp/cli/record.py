@@ -2,11 +2,13 @@
 
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 
 import fastmegp
+
+from .._runtime.schema import Field
 
 _KEY = "command_line"
 
@@ -21,7 +23,11 @@ class Record:
     gaps: dict[str, int] = field(default_factory=dict)  # by input
     units: dict[str, str] = field(default_factory=dict)  # of columns that were numbers written as text
     left_out: dict[str, str] = field(default_factory=dict)  # why, by column
+    outliers: dict[str, list[int]] = field(default_factory=dict)  # the file's rows that were set aside, by column
     missing: list[str] = field(default_factory=list)  # the user's own words for a gap
+    not_missing: list[str] = field(default_factory=list)  # and those that only look like one
+    decimal: str | None = None  # the mark, if the table or the user settled it
+    delimiter: str | None = None
 
     def attach(self, model: Any) -> None:
         """Store it in a model."""
@@ -33,15 +39,9 @@ def load(path: Path) -> tuple[Any, Record]:
     model = fastmegp.load(path)
     if not (is_regressor(model) or is_classifier(model)):
         raise ValueError(f"{path} holds a transformer, which only Python can use")
-    stored = (getattr(model, "metadata_", None) or {}).get(_KEY, {})
-    kinds = {entry.name: entry.type for entry in fields(Record)}
-    if not isinstance(stored, dict) or not all(_is(stored[name], kinds[name]) for name in stored.keys() & kinds):
-        raise ValueError(f"cannot load {path}: its {_KEY} metadata is damaged")
-    return model, Record(**{name: stored[name] for name in stored.keys() & kinds})
-
-
-def _is(value: Any, kind: Any) -> bool:
-    if get_origin(kind) is None:
-        return isinstance(value, int | float if kind is float else kind)
-    items = value.values() if isinstance(value, dict) else value
-    return isinstance(value, get_origin(kind)) and all(_is(item, get_args(kind)[-1]) for item in items)
+    stored = Field((getattr(model, "metadata_", None) or {}).get(_KEY, {}), _KEY)
+    try:
+        given = [entry for entry in fields(Record) if entry.name in stored.of(dict)]
+        return model, Record(**{entry.name: stored[entry.name].typed(entry.type) for entry in given})
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}, whose metadata is damaged: {error}") from None

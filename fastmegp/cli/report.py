@@ -6,16 +6,15 @@ from functools import partial
 from html import escape
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from .. import __version__, plot
-from .baseline import folds
-from .dataset import Dataset
+from .baseline import folds, scored_rows
 from .figures import render
 from .output import counted, printable
 from .summary import Section
+from .training import TrainingData
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
@@ -32,13 +31,18 @@ figure { margin: 0; break-inside: avoid }
 figcaption { font-size: .875rem }
 img { width: 100% }
 """
-_ORDER = ("Cross-validated score", "Formula")  # These come before the pictures, and the other sections after.
+_ORDER = (
+    "Cross-validated score",
+    "Outliers",
+    "Formula",
+)  # The other sections follow the pictures.
 
 
-def page(title: str, sections: list[Section], model: Any, data: Dataset, source: str) -> str:
+def page(title: str, sections: list[Section], model: Any, data: TrainingData) -> str:
     """Return the report's HTML."""
     figures = "".join(_figure(*entry) for entry in _pictures(model, data))
-    notes = "".join(_tag("p", line) for line in data.notes)
+    notes = "".join(_tag("p", line) for line in data.notes(quote=False))
+    origin = f"Fitted to {data.table.path.name} by fastmegp {__version__}, with seed {model.random_state}."
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -48,12 +52,12 @@ def page(title: str, sections: list[Section], model: Any, data: Dataset, source:
 {_tag("title", title)}<style>{_STYLE}</style>
 </head>
 <body>
-{_tag("h1", title)}{_tag("p", f"Fitted to {source} by fastmegp {__version__}, with seed {model.random_state}.")}
+{_tag("h1", title)}{_tag("p", origin)}
 {"".join(_section(part) for part in sections if part.title in _ORDER)}
 <h2>Pictures</h2>
 <div class="figures">{figures}</div>
 {"".join(_section(part) for part in sections if part.title not in _ORDER)}
-{notes and "<h2>Rows passed over</h2>" + notes}
+{notes and "<h2>Notes on rows</h2>" + notes}
 </body>
 </html>
 """
@@ -76,9 +80,9 @@ def _figure(name: str, draw: Callable[..., Any], caption: str) -> str:
     return f"<figure>{image}{_tag('figcaption', caption)}</figure>\n"
 
 
-def _pictures(model: Any, data: Dataset) -> Iterator[tuple[str, Callable[..., Any], str]]:
+def _pictures(model: Any, data: TrainingData) -> Iterator[tuple[str, Callable[..., Any], str]]:
     # The model has seen every row, and would flatter itself on any of them.
-    train, test = folds(data, np.arange(len(data.y)), model.random_state)[0]
+    train, test = folds(data, scored_rows(data, model), model.random_state)[0]
     weights, groups = (None if extra is None else extra[train] for extra in (data.weights, data.groups))
     if len(set(data.y[train])) > 1 and (groups is None or len(set(groups)) > 1):
         second = clone(model).fit(data.X.iloc[train], data.y[train], weights, groups)

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from ..model.columns import Input
-from .output import aligned, counted, listing, printable
+from .output import aligned, counted, listing, printable, row_ranges
 from .record import Record
 
 _TERMINAL_ROWS = 30
@@ -34,12 +34,13 @@ def headline(model: Any, record: Record) -> str:
 def sections(model: Any, record: Record, terms: int) -> list[Section]:
     """Describe the columns, the scores and, for a regressor, the formulas."""
     if is_classifier(model):
-        return [_columns(model, record), _scores(model, record, None)]
+        return [_columns(model, record), _scores(model, record, None), *_outliers(record)]
     formula = model.formula(max_terms=terms)
     front = [[str(f.n_terms), str(f.size), _score(f.cv_score)] for f in model.formulas()]
     return [
         _columns(model, record),
         _scores(model, record, formula),
+        *_outliers(record),
         Section("Formula", formula=f"{record.target or 'y'} = {formula}"),
         Section("Size against accuracy", [["terms", "size", "R²"], *front], remark="--terms N chooses among these."),
     ]
@@ -71,7 +72,9 @@ def _number(unit: str) -> str:
 def _understood(entry: Input, record: Record) -> str:
     kind = _number(record.units.get(entry.name, ""))
     if entry.levels is not None:
-        kind = f"category of {len(entry.levels):,}: {listing(entry.levels, 4, 18)}"
+        named = f": {listing(entry.levels, 4, 18)}" if entry.levels else ""
+        rare = f"; {entry.n_rare:,} in too few rows to keep" if entry.n_rare else ""
+        kind = f"category of {len(entry.levels) + entry.n_rare:,}{named}{rare}"
     gaps = record.gaps.get(entry.name)
     return kind + (f"; {counted(gaps, 'gap')}" if gaps else "")
 
@@ -86,6 +89,12 @@ def _columns(model: Any, record: Record) -> Section:
     ranked = sorted(zip(model.feature_importances_, model.model_.inputs, strict=True), key=lambda pair: -pair[0])
     rows += [[entry.name, f"{share:6.1%}", _understood(entry, record)] for share, entry in ranked]
     return Section("Columns", rows + [[name, "left out", why] for name, why in record.left_out.items()])
+
+
+def _outliers(record: Record) -> list[Section]:
+    rows = [[name, row_ranges(numbers)] for name, numbers in record.outliers.items()]
+    remark = "These cells are far from all the others, so their rows were set aside; --keep-outliers fits them."
+    return [Section("Outliers", [["column", "rows of the file"], *rows], remark=remark)] if rows else []
 
 
 def _scores(model: Any, record: Record, formula: Any) -> Section:

@@ -140,9 +140,10 @@ def test_predict_aligns_by_name_and_keeps_the_columns(model, cli):
 
 def test_predict_counts_gaps_and_new_labels(model, cli):
     pd.DataFrame([["ND", 1, "oil"]], columns=INPUTS).to_csv("new.csv", index=False)
-    expected = model.predict(pd.DataFrame([[np.nan, 1, None]], columns=INPUTS))
+    with pytest.warns(UserWarning, match="oil"):
+        expected = model.predict(pd.DataFrame([[np.nan, 1, "oil"]], columns=INPUTS))
     assert frame(cli("predict model.json new.csv"))["t_predicted"].tolist() == expected.tolist()
-    assert "'T' has 1 gap" in cli.err and "count as gaps: oil" in cli.err
+    assert "'T' has 1 gap" in cli.err and re.search("solvent.*oil", cli.err) and "Warning" not in cli.err
 
 
 def test_the_target_is_not_taken_for_an_input_of_another_case(model, cli):

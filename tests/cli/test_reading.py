@@ -13,8 +13,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fastmegp.cli import commands, dataset, names
-from fastmegp.cli.tables import asides, cells
+from fastmegp.cli import commands, names, training
+from fastmegp.cli.tables import cells, read_table
 
 T = [20.5, -3.25, 61.0, 47.125, 33.0, 78.5]
 P = [1200.0, 980.0, 15300.0, 2750.0, 999.0, 4100.0]
@@ -37,7 +37,7 @@ GERMAN = table(delimiter=";").replace(".", ",")
 def read(content, flags="", name="data.csv"):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return dataset.read(commands.parse(["fit", name, "--target", "yield", *shlex.split(flags)]))
+    return training.read(commands.parse(["fit", name, "--target", "yield", *shlex.split(flags)]))
 
 
 def column(values, flags="", name="x", delimiter=","):
@@ -99,7 +99,10 @@ SAME = {
     ),
     "averages between": table([*ROWS[:4], [26.1, 5827, "A Average", 2.5], *ROWS[4:], [52.9, 2616, "B Average", 4.54]]),
     "subtotals without a word": table([*ROWS[:4], ["", 17480, "", 7.5], *ROWS[4:], ["", 7849, "", 13.625]]),
-    "a sum without a word": CLEAN + "236.875,25329,all,21.125\n",
+    "a total without a label": CLEAN + "236.875,25329,,21.125\n",
+    "mean and spread": CLEAN + "Mean,4221.5,,3.52\nSD,5570,,3.0\n",
+    "a footnote straight below": CLEAN + "Measured by hand\n",
+    "a code fence": f"```csv\n{CLEAN}```\n",
     "average and footnote": CLEAN + "Mean,4221.5,,3.52\n\nSource: lab book,,,\n",
     "header again": CLEAN.replace("61.0", f"{HEADER}\n# second day\n61.0"),
     "index": table([["", *ROWS[0]], *([i, *row] for i, row in enumerate(ROWS[1:]))]),
@@ -120,7 +123,7 @@ def test_gzip():
 
 
 def test_rows_passed_over_are_named():
-    notes = read(f"{HEADER}\n°C,kPa,,%\n{BODY}1,2,water,\nTotal,1,,2\n").notes
+    notes = read(f"{HEADER}\n°C,kPa,,%\n{BODY}1,2,water,\nTotal,1,,2\n").notes()
     assert [note.split(":")[0] for note in notes] == [
         "Row 2 is a row of units, not data",
         "Row 10 is a summary, not data",
@@ -135,6 +138,7 @@ def test_rows_passed_over_are_named():
         (CLEAN.encode("utf-16"), "not utf-8", "--encoding utf-16"),
         (table(delimiter=":"), "no column 'yield'", "--delimiter :"),
         (CLEAN.replace("61.0", "1,5,2,water,3\n61.0"), "row 4.* 5 cells", "--skip-rows 4"),
+        (CLEAN + "236.875,25329,all,21.125\n", "row 8.* could be a summary", "--skip-rows 8"),
         (CLEAN + "1,2\n", "row 8.* 2 cells", "--pad"),
         (CLEAN + "1,2,water,lost\n", "'lost' in row 8", "--missing lost"),
         (f"{HEADER}\n,kPa,,\n{BODY}", "'kPa' in row 2", "--skip-rows 2"),
@@ -171,7 +175,7 @@ def test_refusals(content, cause):
 
 
 def test_size_limit_counts_unpacked_bytes(monkeypatch):
-    monkeypatch.setattr("fastmegp.cli.tables.rows.MAX_BYTES", 1000)
+    monkeypatch.setattr("fastmegp.cli.tables.files.MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="limit"):
         read(gzip.compress((CLEAN + BODY * 50).encode()), name="data.csv.gz")
 
@@ -237,9 +241,11 @@ def test_real_rows_that_mention_a_total_stay_among_subtotals():
     assert data.y.tolist() == [10, 20, 5, 6, 8, 2]
 
 
-def test_a_row_that_was_passed_over_can_be_kept():
+def test_a_total_that_adds_nothing_up_is_asked_about():
     content = table([["brand", "yield"], *zip([*SOLVENT, "Total"], [*YIELD, 70], strict=True)])
-    assert read(content).y.tolist() == YIELD
+    with pytest.raises(ValueError, match="row 8.*--skip-rows 8.*--keep-rows 8"):
+        read(content)
+    assert read(content, "--skip-rows 8").y.tolist() == YIELD
     assert read(content, "--keep-rows 8").y.tolist() == [*YIELD, 70]
 
 
@@ -249,7 +255,8 @@ def test_ordinary_rows_with_gaps_are_not_summaries(count):
     grades = rng.choice(["Average", "Good", "Poor"], count)
     columns = rng.integers(4, size=count), rng.normal(300, 1, count).round(1), grades
     rows = [["" if rng.random() < 0.1 else str(cell) for cell in row] for row in zip(*columns, strict=True)]
-    assert not asides.asides(list(enumerate([["1", "300", "Good"], *rows, ["1", "300", "Good"]])), 3, set())
+    Path("data.csv").write_text(table([["a", "b", "c"], ["1", "300", "Good"], *rows, ["1", "300", "Good"]]))
+    assert not read_table(Path("data.csv"), ["a"]).skipped
 
 
 def test_gaps():

@@ -5,12 +5,11 @@ from argparse import ArgumentParser, Namespace
 from importlib import import_module
 from pathlib import Path
 
-from ... import MEGPClassifier, MEGPRegressor
-from ..._runtime.files import write_text
-from .. import arguments, dataset, summary
-from ..baseline import linear_score
-from ..output import check_outputs, compile_notice, note
-from ..record import Record
+from .. import arguments
+from ..output import check_outputs, compile_notice, note, plain_remarks
+
+# The summary names outliers by the file's rows, and the reader has asked about numbers that may mark gaps.
+_SETTLED = "(?s).*(drop_outliers=|if it marks gaps)"
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -26,6 +25,13 @@ def declare(parser: ArgumentParser) -> None:
     add("--numeric", **arguments.LIST, metavar="COLUMN", help="use these as numbers, though they look like identifiers")
     add("--categorical", **arguments.LIST, metavar="COLUMN", help="use these as categories, exactly as they are spelt")
     add("--ignore-case", action="store_true", help="merge labels that differ only in letter case")
+    add(
+        "--min-level-rows",
+        type=arguments.COUNT,
+        metavar="N",
+        help="store a label only if N rows have it (default: 5 in a column of over 30 labels, which may be names)",
+    )
+    add("--keep-outliers", action="store_true", help="fit rows with a value far from all the others too")
     add("--groups", metavar="COLUMN", help="rows that share this column's value are held out together")
     add("--weights", metavar="COLUMN", help="each row's weight")
     add = parser.add_argument_group("search").add_argument
@@ -38,29 +44,44 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Fit a table, print the summary, and write the model and the report if they are asked for."""
+    from ... import MEGPClassifier, MEGPRegressor
+    from ..._runtime.files import write_text
+    from .. import summary, training
+    from ..baseline import linear_score, scored_rows
+    from ..record import Record
+
     check_outputs([args.output, args.report], [args.table], args.force)
     report = args.report and import_module("..report", __package__)  # A missing matplotlib is found before the fit.
-    data = dataset.read(args)
-    for line in data.notes:
+    data = training.read(args)
+    for line in data.notes():
         note(line)
     model = (MEGPClassifier if data.classify else MEGPRegressor)(
         generations=args.generations,
         functions=[name for text in args.functions for name in text.replace(",", " ").split()] or None,
+        min_level_rows=args.min_level_rows,
+        drop_outliers=not args.keep_outliers,
         max_time=args.max_time,
         n_jobs=args.jobs,
         random_state=args.seed,
         verbose=sys.stderr.isatty(),
     )
-    with compile_notice():
+    with compile_notice(), plain_remarks(ignore=_SETTLED):
         model.fit(data.X, data.y, data.weights, data.groups)
+    outliers: dict[str, list[int]] = {}
+    for cell in sorted(model.outliers_, key=lambda cell: cell.row):
+        outliers.setdefault(cell.column or data.target, []).append(int(data.rows[cell.row]))
     record = Record(
         target=data.target,
         rows=len(data.y),
-        baseline=linear_score(data, args.seed, args.jobs),
+        baseline=linear_score(data, scored_rows(data, model), args.seed, args.jobs),
         gaps={name: int(count) for name, count in data.X.isna().sum().items() if count},
         units=data.units,
+        outliers=outliers,
         left_out=data.left_out,
         missing=args.missing,
+        not_missing=args.not_missing,
+        decimal=data.table.mark,
+        delimiter=data.table.sheet.delimiter,
     )
     record.attach(model)
     if args.output:
@@ -69,5 +90,6 @@ def run(args: Namespace) -> None:
     print(summary.as_text(title, sections) + "\n", flush=True)
     note(f"Wrote {args.output}" if args.output else "The model was not saved; --output model.json keeps it.")
     if report:
-        write_text(args.report, report.page(title, sections, model, data, args.table.name))
+        with plain_remarks(ignore=""):  # Its second fit would repeat those of the first.
+            write_text(args.report, report.page(title, sections, model, data))
         note(f"Wrote {args.report}")

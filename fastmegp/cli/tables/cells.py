@@ -1,16 +1,17 @@
 """What one cell holds: a gap, a number as people write it, a date or a word."""
 
 import re
+from collections.abc import Collection
 from datetime import datetime, time
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...model.labels import label
 from ..names import NARROW, tidy
 
-GAPS = frozenset(
-    ["", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"]
-)
+_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
+GAPS = frozenset(["", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", *_ERRORS])
 # Among numbers these are gaps too. Among labels they may be labels.
 NUMERIC_GAPS = frozenset(["none", "missing", "-", "--", "---", "–", "—", "?", "."])
 
@@ -53,6 +54,19 @@ def text(cell: Any) -> str:
     if isinstance(cell, datetime) and cell.time() == time():
         cell = cell.date()
     return tidy(str(cell))
+
+
+def is_gap(text: str, missing: Collection[str]) -> bool:
+    """Say whether text is a gap even among labels. `missing` holds the user's words for one, in lower case."""
+    return text not in ("Na", "Nan") and (text.lower() in GAPS or text.lower() in missing)  # sodium, and a name
+
+
+def spelling(text: str) -> str:
+    """Return what is left of a label when letter case, width, a final full stop and number format do not count."""
+    found = quantity(text)
+    if found and not found.unit and len(text) < 16:
+        return label(found.comma if found.point is None else found.point)
+    return text.translate(NARROW).casefold().removesuffix(".")
 
 
 def quantity(cell: Any) -> Quantity | None:

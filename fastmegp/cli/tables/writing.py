@@ -3,9 +3,10 @@
 import csv
 import gzip
 import io
-import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from importlib import import_module
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +14,38 @@ import numpy as np
 
 from ..._runtime.files import write_bytes, write_text
 from . import cells
-from .columns import Columns
+from .table import Column, Table
 
 _WORKBOOK_LIMITS = (1_048_576, 16_384)
 
 
-def check_name(path: Path | None) -> None:
-    """Refuse an extension that promises a format which is not written."""
+def check_table_name(path: Path | None) -> None:
+    """Refuse an extension that promises a format which is not written, or whose library is absent."""
     if path and path.suffix.lower() not in ("", ".csv", ".tsv", ".txt", ".gz", ".xlsx"):
         raise ValueError(f"cannot write {path}: its name must end in .csv, .tsv, .txt, .gz or .xlsx")
+    if path and path.suffix.lower() == ".xlsx":
+        import_module("openpyxl")
 
 
-def write(path: Path | None, table: Columns, added: dict[str, np.ndarray]) -> None:
-    """Write the table and the added columns to a file, or to standard output, in the input's dialect."""
+def write_table(path: Path | None, table: Table, added: dict[str, np.ndarray], numeric: Collection[str] = ()) -> None:
+    """Write the table and the added columns to a file, or to standard output, in the input's dialect.
+
+    A workbook stores the `numeric` columns of a text file as numbers. All other cells look as they did.
+    """
+    table.check_computed(table.names)
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
     if path and suffixes[-1:] == [".xlsx"]:
-        write_bytes(path, _workbook(table, added))
+        write_bytes(path, _workbook(table, added, numeric))
         return
-    comma = table.mark == "comma" or table.mark is None and table.sheet.delimiter == ";"
+    mark = table.mark or table.usual_mark
+    comma = mark == "comma" or mark is None and table.sheet.delimiter == ";"
     delimiter = table.sheet.delimiter or (";" if comma else ",")
     if ".tsv" in suffixes:
         delimiter = "\t"
     elif ".csv" in suffixes and delimiter not in ",;":
         delimiter = ";" if comma else ","
     buffer = io.StringIO()
-    rows = _rows(table.sheet.header, table.sheet.cells, added)
+    rows = _rows(table.header, table.cells, added)
     csv.writer(buffer, delimiter=delimiter, lineterminator="\n").writerows([_csv(c, comma) for c in r] for r in rows)
     content = buffer.getvalue()
     if path is None:
@@ -57,6 +65,8 @@ def _rows(header: list[str], body: np.ndarray, added: dict[str, np.ndarray]) -> 
 def _csv(cell: Any, comma: bool) -> str:
     if isinstance(cell, float):
         return repr(cell).replace(".", "," if comma else ".")
+    if isinstance(cell, bool):
+        return str(cell).upper()
     if type(cell) is str and cells.PLAIN.fullmatch(cell):
         return cell
     text = cell.replace("\r\n", "\n").replace("\r", "\n") if isinstance(cell, str) else cells.text(cell)
@@ -66,35 +76,44 @@ def _csv(cell: Any, comma: bool) -> str:
     return text
 
 
-def _workbook(table: Columns, added: dict[str, np.ndarray]) -> bytes:
+def _stored(column: Column, numeric: bool) -> np.ndarray:
+    """Return a text file's column for a workbook: as numbers if it was read so, or if they would look the same."""
+    stored = np.array(column.cells, object)[column.codes]
+    if not (numeric or column.is_numeric) or any(column.units) or numeric and column.words:
+        return stored
+    values = column.numbers() if numeric else column.likely_numbers()
+    found = ~np.isnan(values)
+    # A spreadsheet shows longer numbers with an exponent.
+    shown = (f"{x:.15g}" if x == 0 or 1e-4 <= abs(x) < 1e11 else "" for x in values[found])
+    if numeric or all(text == cell.replace(",", ".") for text, cell in zip(shown, stored[found], strict=True)):
+        stored[found] = values[found]
+    return stored
+
+
+def _workbook(table: Table, added: dict[str, np.ndarray], numeric: Collection[str]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    body = table.sheet.cells.copy()
+    body = table.cells
     if len(body) >= _WORKBOOK_LIMITS[0] or body.shape[1] + len(added) > _WORKBOOK_LIMITS[1]:
         raise ValueError("a workbook holds at most {:,} rows and {:,} columns; write a .csv".format(*_WORKBOOK_LIMITS))
-    for i, name in enumerate(table.sheet.names):
-        column = table[name]
-        # Codes such as 007, and those longer than a spreadsheet's 15 digits, would lose characters as numbers.
-        coded = any(re.fullmatch(r"0\d+|\d{16,}", str(cell).strip()) for cell in column.cells)
-        if table.sheet.delimiter and column.is_numeric and not (coded or any(column.units)):
-            try:
-                values = column.numbers()
-            except ValueError:  # The model does not read this column, and it stays text.
-                continue
-            body[~np.isnan(values), i] = values[~np.isnan(values)]
+    if table.sheet.delimiter:
+        body = np.column_stack([_stored(column, column.name in numeric) for column in table.columns])
     book = Workbook(write_only=True)
     page = book.create_sheet("predictions")
 
-    def literal(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        cell = WriteOnlyCell(page, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
-        cell.data_type = "s"  # even if it starts with =
-        return cell if value else None
+    def literal(value: Any, form: str | None) -> Any:
+        if value == "" or not (form or isinstance(value, str)):
+            return None if value == "" else value
+        cell = WriteOnlyCell(page, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value) if isinstance(value, str) else value)
+        cell.number_format = form or "General"
+        if isinstance(value, str):
+            cell.data_type = "s"  # even if it starts with =
+        return cell
 
-    for row in _rows(table.sheet.header, body, added):
-        page.append([literal(value) for value in row])
+    for number, row in zip([0, *table.rows.tolist()], _rows(table.header, body, added), strict=True):
+        forms = [table.sheet.formats.get((number, position)) for position in table.positions]
+        page.append([literal(value, form) for value, form in zip_longest(row, forms)])
     content = io.BytesIO()
     book.save(content)
     return content.getvalue()

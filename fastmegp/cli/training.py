@@ -1,4 +1,4 @@
-"""From a sheet to what a fit needs: which columns are inputs, of what kind, and what the target asks for."""
+"""From a table to what a fit needs: which columns are inputs, of what kind, and what the target asks for."""
 
 import re
 from argparse import Namespace
@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..data.table import MAX_INPUTS
-from ..estimators.classifier import MAX_CLASSES
-from ..model.labels import label
-from .output import counted, listing, word
-from .tables import sheet
-from .tables.columns import Column, Columns
+from ..model.labels import BOOLEANS, label
+from ..objectives.classes import MAX_CLASSES
+from .output import counted, listing, row_ranges, word
+from .tables import Column, ReadOptions, Table, cells, read_table
 
 MIN_ROWS = 5
 _FEW_VALUES = 10
@@ -22,13 +21,20 @@ _IDENTIFIER = re.compile(
     r"|.*[a-z]I[dD]"
 )
 _DATE = re.compile(r"(.*[ _](?<!to[ _]))?(date|datetime|timestamp)", re.IGNORECASE)
+_SPECIMEN = re.compile(
+    r"(sample|specimen|run|trial|test|subject|patient|case|record|obs|observation|serial|batch|lot|item|number)"
+    r"([\W_]*(no|nr|num|number|code))?\W*",
+    re.IGNORECASE,
+)
 _TIME = re.compile(r"(t|time|second|minute|hour|day|week|month|year|age|step|cycle)s?([\W_].*)?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """The rows that have a target."""
+@dataclass(frozen=True, kw_only=True)
+class TrainingData:
+    """The rows of a table that have a target."""
 
+    table: Table
+    rows: np.ndarray  # their numbers in the file
     target: str
     classify: bool
     X: pd.DataFrame
@@ -37,20 +43,22 @@ class Dataset:
     groups: np.ndarray | None
     left_out: dict[str, str]  # why, by column
     units: dict[str, str]  # of the columns that were numbers written as text; "" for none
-    notes: list[str]
+
+    def notes(self, quote: bool = True) -> list[str]:
+        """Say which rows were passed over, as `Table.notes` does."""
+        lacking = np.setdiff1d(self.table.rows, self.rows)
+        dropped = f"Dropped {counted(len(lacking), 'row')} without a target: {row_ranges(lacking, 5)}"
+        return self.table.notes(quote) + [dropped] * bool(len(lacking))
 
 
-def read(args: Namespace) -> Dataset:
+def read(args: Namespace) -> TrainingData:
     """Read the table that `fit` was given."""
-    table = Columns(sheet.read(args, [args.target]), args.decimal, args.missing)
-    if len(table.sheet.names) > MAX_INPUTS:
-        raise ValueError(f"{args.table} has {len(table.sheet.names):,} columns, and the limit is {MAX_INPUTS:,}")
+    table = read_table(args.table, [args.target], ReadOptions.of(args))
+    if len(table.names) > MAX_INPUTS:
+        raise ValueError(f"{args.table} has {len(table.names):,} columns, and the limit is {MAX_INPUTS:,}")
     target, roles = table.name(args.target), _roles(table, args)
     y, classify = _target(table[target], args)
-    kept, notes = ~pd.isna(y), list(table.sheet.notes)
-    if not kept.all():
-        rows = listing([str(row) for row in table.sheet.rows[~kept]], 5)
-        notes.append(f"Dropped {counted(int((~kept).sum()), 'row')} without a target: {rows}")
+    kept = ~pd.isna(y)
     if kept.sum() < MIN_ROWS:
         raise ValueError(f"{args.table} has {counted(kept.sum(), 'row')} with a target, and a fit needs {MIN_ROWS}")
     if classify and not 2 <= (classes := len(set(y[kept]))) <= min(MAX_CLASSES, kept.sum() // 2):
@@ -60,7 +68,7 @@ def read(args: Namespace) -> Dataset:
         )
 
     inputs, left_out, extras, faults = {}, {}, {}, {}
-    for name in table.sheet.names:
+    for name in table.names:
         role = roles.get(name)
         try:
             if role in ("weights", "groups"):
@@ -84,10 +92,21 @@ def read(args: Namespace) -> Dataset:
         name: unit for name, x in (inputs | {target: y}).items() if x.dtype != object for unit in table[name].units
     }
     X = pd.DataFrame({name: pd.Categorical(x) if x.dtype == object else x for name, x in inputs.items()})
-    return Dataset(target, classify, X, y[kept], extras.get("weights"), extras.get("groups"), left_out, units, notes)
+    return TrainingData(
+        table=table,
+        rows=table.rows[kept],
+        target=target,
+        classify=classify,
+        X=X,
+        y=y[kept],
+        weights=extras.get("weights"),
+        groups=extras.get("groups"),
+        left_out=left_out,
+        units=units,
+    )
 
 
-def _roles(table: Columns, args: Namespace) -> dict[str, str]:
+def _roles(table: Table, args: Namespace) -> dict[str, str]:
     """Return the option that names each column, for those that one does."""
     roles = {table.name(args.target): "target"}
     for role in ("drop", "numeric", "categorical", "groups", "weights"):
@@ -105,8 +124,9 @@ def _target(column: Column, args: Namespace) -> tuple[np.ndarray, bool]:
     if args.task == "classification" and (column.words or any(column.units)) or not column.is_numeric:
         if args.task == "regression":
             raise ValueError(f"the target {column.name!r} does not hold numbers, so --task regression cannot fit it")
+        _check_gap_words(column)
         return _labels(column, args.ignore_case, None if args.task else "--task classification"), True
-    values = column.numbers(", or --task classification if these are labels")
+    values = column.measurements(", or --task classification if these are labels")
     present = values[~np.isnan(values)]
     distinct = np.unique(present)
     coded = bool((distinct % 1 == 0).all()) and len(distinct) <= _FEW_VALUES and len(present) >= 3 * len(distinct)
@@ -120,25 +140,39 @@ def _target(column: Column, args: Namespace) -> tuple[np.ndarray, bool]:
     return values, False
 
 
+def _check_gap_words(column: Column) -> None:
+    """Ask about a word such as NA, which would cost a class if it were a label."""
+    answered = {text.lower() for text in column.table.options.missing}
+    if {text.lower() for text in column.words.values()} <= {*BOOLEANS, "yes", "no"}:
+        return
+    for text in sorted(cells.text(column.cells[i]) for i in column.gaps):
+        if text.lower() in {"na", "null"} - answered:
+            raise column.fault(
+                f"{text!r} could be a gap or a class; use --missing {text} if it marks gaps, "
+                f"or --not-missing {text} if it is a class"
+            )
+
+
 def _labels(column: Column, ignore_case: bool, keep: str | None) -> np.ndarray:
     """Return labels. Unless `keep`, the option that would keep them apart, is None, case alone must not differ."""
     labels = column.labels()
     commonest: dict[str, str] = {}
+    merged = {}
     for text, _ in Counter(labels[~pd.isna(labels)]).most_common():
-        other = commonest.setdefault(text.casefold(), text)
-        if other != text and keep and not ignore_case:
-            raise ValueError(
-                f"{column.table.sheet.path}, column {column.name!r} holds both {other!r} and {text!r}; "
-                f"use --ignore-case if they are the same, or {keep} if not"
+        other = commonest.setdefault(text if cells.quantity(text) else cells.spelling(text), text)
+        merged[text] = other if ignore_case or text.lower() in BOOLEANS else text
+        if merged[text] != other and keep:
+            raise column.fault(
+                f"it holds both {other!r} and {text!r}; use --ignore-case if they are the same, or {keep} if not"
             )
-    return column.labels(list(commonest.values())) if ignore_case else labels
+    return np.array([merged.get(text) for text in labels], dtype=object)
 
 
 def _input(column: Column, role: str | None, ignore_case: bool) -> np.ndarray | str:
     """Return an input's numbers or labels, or the reason for leaving it out."""
     name = word(column.name)
     if role is not None:
-        return column.numbers() if role == "numeric" else _labels(column, ignore_case, None)
+        return column.measurements() if role == "numeric" else _labels(column, ignore_case, None)
     if column.is_empty:
         return "empty"
     if len(column.cells) == 1:
@@ -147,7 +181,7 @@ def _input(column: Column, role: str | None, ignore_case: bool) -> np.ndarray | 
     serial = _DATE.fullmatch(column.name) and np.fmin.reduce(np.fmin(column.point, column.comma)) > 1e4
     if serial or (column.words or any(column.units)) and column.is_dates:
         return "dates or times; to use them, add a column of numbers such as days elapsed"
-    source = column.table.sheet
+    source = column.table
     named_so = _IDENTIFIER.fullmatch(column.name) or column.name == source.names[0] and not source.header[0]
     if not column.is_numeric or named_so and column.is_whole:
         flag = "--numeric" if column.is_numeric else "--categorical"
@@ -156,22 +190,30 @@ def _input(column: Column, role: str | None, ignore_case: bool) -> np.ndarray | 
         if named_so and len(column.cells) > max(_FEW_VALUES, len(column.codes) / 10):
             return f"identifiers that repeat; --groups {name} holds their rows out together, {flag} {name} uses it"
         return _labels(column, ignore_case, f"--categorical {name}")
-    values = column.numbers(f", or else --categorical {name} or --drop {name}")
-    # A row counter gives the target away in a sorted table, but time often counts the rows too.
-    counts_rows = len(values) >= 10 and values[0] in (0, 1) and (np.diff(values) == 1).all()
-    if counts_rows and len(source.names) > 2 and not _TIME.fullmatch(column.name):
-        raise ValueError(
-            f"{source.path}, column {column.name!r} counts the rows; "
-            f"use --drop {name} if it is an identifier, or --numeric {name} if it is a measurement"
-        )
+    values = column.measurements(f", or else --categorical {name} or --drop {name}")
+    if _counts_rows(column, values):
+        raise column.fault(f"it counts the rows; use --drop {name} if it is an identifier, or --numeric {name} if not")
     return values
+
+
+def _counts_rows(column: Column, values: np.ndarray) -> bool:
+    """Whether a column may number the specimens, and so give the target away in a table that was sorted by it."""
+    values = values[~np.isnan(values)]
+    distinct, steps = np.unique(values), np.diff(values)
+    if len(distinct) < 10 or not column.is_whole or _TIME.fullmatch(column.name):  # Time often counts the rows too.
+        return False
+    ordered, ones = (steps >= 0).all() or (steps <= 0).all(), np.mean(np.diff(distinct) == 1)
+    serial = len(distinct) == len(values) and ones >= (0.7 if ordered else 1)
+    if _SPECIMEN.fullmatch(column.name):
+        return bool(serial or ordered)
+    return bool(serial and len(column.table.names) > 2)  # A sole input is a sweep.
 
 
 def _complete(column: Column, role: str, kept: np.ndarray) -> np.ndarray:
     """Return the weights or the groups, which every fitted row needs."""
     values = column.numbers() if role == "weights" else column.labels()
     bad = ~(values >= 0) if role == "weights" else pd.isna(values)
-    for row in column.table.sheet.rows[bad & kept][:1]:
+    for row in column.table.rows[bad & kept][:1]:
         need = "a weight of 0 or more" if role == "weights" else "a group"
         raise ValueError(f"--{role} {word(column.name)}: row {row} needs {need}; fill it in or use --skip-rows {row}")
     if len(set(values[kept])) < 2 and role == "groups":

@@ -1,0 +1,70 @@
+"""From a table to a model's inputs, and from its outputs to new columns."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from ..model.columns import Input
+from .names import loose, match
+from .output import counted, listing, note
+from .record import Record
+from .tables import Column, ReadOptions, Table, read_table
+
+
+def read(path: Path, options: ReadOptions, model: Any, record: Record) -> tuple[Table, dict[str, Column]]:
+    """Read a table as the fit read its own, and return it with each input's column."""
+    names, levels = [entry.name for entry in model.model_.inputs], [entry.levels or () for entry in model.model_.inputs]
+    missing = {*record.missing} - {*options.not_missing} | {*options.missing}
+    options = replace(options, missing=missing, not_missing={*record.not_missing, *options.not_missing} - missing)
+    table = read_table(path, names, options, set().union(*levels))
+    # A colleague's semicolons cast doubt on a decimal point that was learnt from another kind of file.
+    if not (record.decimal == "point" and table.sheet.delimiter == ";" != record.delimiter):
+        table.usual_mark = record.decimal
+    # The other columns of the fit are matched too, so that a target T is never taken for an input t.
+    found = match([*names, record.target, *record.left_out], table.names)
+    if lacking := [name for name in names if name not in found]:
+        raise ValueError(
+            f"{path} lacks the model's {counted(len(lacking), 'input')} {listing(lacking)}; "
+            f"its header reads {listing(table.names, 12)}"
+        )
+    return table, {name: table[found[name]] for name in names}
+
+
+def values(column: Column, entry: Input, record: Record) -> Any:
+    """Return a column as the model's input `entry` takes it."""
+    if entry.levels is not None:
+        return pd.Series(column.labels(entry.levels), dtype=object)
+    numbers, fitted = column.measurements(), record.units.get(entry.name)
+    # A bare number is taken to be in the fitted unit, but 12 could mean either 12% or 1200%.
+    for unit in column.units:
+        if fitted is not None and unit != fitted and (unit and fitted or "%" in (unit, fitted)):
+            raise ValueError(
+                f"column {column.name!r} is written with {unit or 'no unit'}, but was fitted with "
+                f"{fitted or 'no unit'}; write it the same way"
+            )
+    if gaps := int(np.isnan(numbers).sum()):
+        note(f"Column {column.name!r} has {counted(gaps, 'gap')}, filled with the fitted median, {entry.fill:g}")
+    return numbers
+
+
+def new_columns(model: Any, X: pd.DataFrame, record: Record, coverage: float, table: Table) -> dict[str, np.ndarray]:
+    """Return the predictions, under names that the table does not have yet."""
+    added = _predictions(model, X if hasattr(model, "feature_names_in_") else X.to_numpy(), record, coverage)
+    taken = {loose(name) for name in table.names}
+    suffixes = (f"_{n}" if n > 1 else "" for n in range(1, len(taken) + 2))
+    suffix = next(s for s in suffixes if taken.isdisjoint(loose(name + s) for name in added))
+    return {name + suffix: column for name, column in added.items()}
+
+
+def _predictions(model: Any, X: Any, record: Record, coverage: float) -> dict[str, np.ndarray]:
+    stem = f"{record.target}_" if record.target else ""
+    added = {f"{stem}predicted": model.predict(X)}
+    if is_classifier(model):
+        return added | {f"probability_{c}": p for c, p in zip(model.classes_, model.predict_proba(X).T, strict=True)}
+    if model.error_quantiles_ is not None:
+        added[f"{stem}low"], added[f"{stem}high"] = model.predict_interval(X, coverage).T
+    return added
