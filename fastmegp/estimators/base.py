@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._runtime.checks import remark
 from .._runtime.files import StrPath
+from .._runtime.schema import Field
 from .._runtime.threads import single_blas_thread, thread_count
 from ..data import table, vectors
 from ..data.dataset import Dataset
@@ -18,7 +19,7 @@ from ..ensemble import fitting, plan
 from ..ensemble.fitting import Fit
 from ..ensemble.importance import importances
 from ..ensemble.options import Options
-from ..model import export
+from ..model import document, export
 from ..model.model import Model
 from ..objectives import Objective, Predictions, SquaredError
 from . import parameters, persistence
@@ -211,7 +212,7 @@ class BaseMEGP(BaseEstimator):
             C is C99 and SQL is SQLite's.
         """
         check_is_fitted(self, "model_")
-        classes = persistence.plain_labels(self.classes_) if is_classifier(self) else ()
+        classes = document.plain_labels(self.classes_) if is_classifier(self) else ()
         features = list(self.get_feature_names_out()) if hasattr(self, "transform") else ()
         return export.of_model(self.model_, language, classes, features)
 
@@ -224,6 +225,13 @@ class BaseMEGP(BaseEstimator):
 
     def _finish(self, found: Fit, held_out: Predictions, options: Options) -> None:
         """Set the attributes that are particular to the estimator."""
+
+    def _saved(self) -> dict[str, Any]:
+        """Return what this kind of estimator adds to a model file."""
+        return {}
+
+    def _restore(self, content: Field) -> None:
+        """Read back what `_saved` wrote."""
 
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "model_")

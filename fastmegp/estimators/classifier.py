@@ -9,6 +9,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._runtime import checks
+from .._runtime.schema import Field
+from ..model import document
 from ..objectives import Classes, Objective
 from ..objectives.classes import MAX_CLASSES
 from .base import BaseMEGP
@@ -22,6 +24,7 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
     parameters below it takes `class_weight`: "balanced", or a dict from labels to weights.
     {BaseMEGP.__doc__}"""
 
+    _kind = "classifier"
     class_weight: Any
 
     def __init__(
@@ -69,6 +72,12 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
         for weight in given.values():
             checks.bounded("each class_weight", weight, 0, 1e100)
         return weights * np.array([given.get(label, 1.0) for label in labels])[y]
+
+    def _saved(self) -> dict[str, Any]:
+        return {"classes": document.write_classes(self.classes_)}
+
+    def _restore(self, content: Field) -> None:
+        self.classes_ = document.read_classes(content["classes"], len(self.model_.intercept))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return (rows, classes) probabilities, in the order of `classes_`."""

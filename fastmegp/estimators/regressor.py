@@ -9,9 +9,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import checks
+from .._runtime.schema import Field
 from ..ensemble.fitting import Fit
 from ..ensemble.intervals import COVERAGES, error_quantiles
 from ..ensemble.options import Options
+from ..model import document
 from ..model.formula import Entry, Formula
 from ..objectives import Predictions
 from . import front
@@ -21,6 +23,7 @@ from .base import BaseMEGP
 class MEGPRegressor(RegressorMixin, BaseMEGP):
     __doc__ = f"Regression by an average of evolved expressions.\n{BaseMEGP.__doc__}"
 
+    _kind = "regressor"
     front_: tuple[Entry, ...]
 
     def _finish(self, found: Fit, held_out: Predictions, options: Options) -> None:
@@ -28,6 +31,15 @@ class MEGPRegressor(RegressorMixin, BaseMEGP):
         started = time.perf_counter()
         self.front_ = front.build(found, self.cv_score_, options)
         self.front_time_ = time.perf_counter() - started
+
+    def _saved(self) -> dict[str, Any]:
+        intervals = document.write_intervals(COVERAGES, self.error_quantiles_)
+        return {"intervals": intervals, "front": document.write_front(self.front_)}
+
+    def _restore(self, content: Field) -> None:
+        content["model"]["intercept"].items(1, 1)
+        self.error_quantiles_ = document.read_intervals(content["intervals"], COVERAGES)
+        self.front_ = document.read_front(content["front"], self.model_.inputs)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the prediction for each row of `X`."""

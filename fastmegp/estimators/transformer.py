@@ -24,6 +24,7 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
     target is fitted as a number, and any other as class labels.
     {BaseMEGP.__doc__}"""
 
+    _kind = "transformer"
     n_components: int
 
     def __init__(

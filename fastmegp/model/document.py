@@ -1,5 +1,6 @@
-"""A model and its formulas as JSON values, and back. Reading checks everything that a kernel relies on."""
+"""A model, its formulas, intervals and classes as JSON values, and back. Reading checks all that kernels rely on."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -16,6 +17,8 @@ from .model import Model
 
 MAX_KNOTS = 256
 MAX_FORMULA_DEPTH = 100
+SCALARS = (str, int, float, bool)
+_CLASS_TYPES = {"text": str, "object": object, "integer": np.int64, "float": np.float64, "boolean": bool}
 
 
 def write_model(model: Model) -> dict[str, Any]:
@@ -49,17 +52,8 @@ def read_model(field: Field) -> Model:
     return Model(inputs, columns, trees, np.reshape(bounds, (-1, 2)), weights, intercept)
 
 
-def from_format_1(model: Field) -> None:
-    """Bring a model up to format 2 in place. Format 1 had one value for both a gap and an unknown level."""
-    for entry in model["inputs"].items():
-        entry.of(dict).update(n_rare=0, fingerprints=[] if entry["levels"].value is None else None)
-    for column in model["columns"].items():
-        if column["kind"].value == "lookup":
-            column["values"].value.append(column["values"].items(1)[-1].value)
-
-
 def _input(field: Field) -> Input:
-    levels = None if field["levels"].value is None else tuple(item.of(str) for item in field["levels"].items())
+    levels = None if field["levels"].value is None else tuple(field["levels"].typed(list[str]))
     field["levels"].require(levels is None or len(set(levels)) == len(levels), "distinct")
     marks = field["fingerprints"]
     fingerprints = None if marks.value is None else tuple(item.index(FINGERPRINTS) for item in marks.items())
@@ -73,8 +67,7 @@ def _input_index(field: Field, inputs: tuple[Input, ...], category: bool) -> int
 
 
 def _column(field: Field, inputs: tuple[Input, ...]) -> Column:
-    kind = field["kind"].value
-    field["kind"].require(kind in ("scaled", "ranked", "lookup", "missing"), "scaled, ranked, lookup or missing")
+    kind = field["kind"].option(("scaled", "ranked", "lookup", "missing"))
     # Where nothing varies, the one column is the gap flag of the first input, whatever its kind.
     index = (
         field["input"].index(len(inputs))
@@ -117,11 +110,18 @@ def _operator(token: Field) -> int:
     return node
 
 
-def write_entry(entry: Entry) -> dict[str, Any]:
-    return {"n_terms": entry.n_terms, "cv_score": nullable(entry.cv_score), "expression": entry.expression}
+def write_front(front: Sequence[Entry]) -> list[dict[str, Any]]:
+    return [{"n_terms": e.n_terms, "cv_score": nullable(e.cv_score), "expression": e.expression} for e in front]
 
 
-def read_entry(field: Field, inputs: tuple[Input, ...]) -> Entry:
+def read_front(field: Field, inputs: tuple[Input, ...]) -> tuple[Entry, ...]:
+    front = tuple(_entry(item, inputs) for item in field.items(1))
+    counts = [entry.n_terms for entry in front]
+    field.require(counts[0] <= 1 and counts == sorted(set(counts)), "in order of terms, from 0 or 1")
+    return front
+
+
+def _entry(field: Field, inputs: tuple[Input, ...]) -> Entry:
     expression = _expression(field["expression"], inputs, MAX_FORMULA_DEPTH)
     return Entry(expression, field["n_terms"].index(MAX_FORMULA_DEPTH), field["cv_score"].number(nullable=True))
 
@@ -142,3 +142,39 @@ def _expression(field: Field, inputs: tuple[Input, ...], depth: int) -> Expressi
     pairs = (item.items(2, 2) for item in rest[1].items())
     values = {level.whole(GAP, len(inputs[index].levels or ()) - 1): value.number() for level, value in pairs}
     return kind, index, tuple(values.items()), rest[2].number()
+
+
+def write_intervals(coverages: np.ndarray, half_widths: np.ndarray | None) -> dict[str, Any] | None:
+    return None if half_widths is None else {"coverage": coverages.tolist(), "half_width": half_widths.tolist()}
+
+
+def read_intervals(field: Field, coverages: np.ndarray) -> np.ndarray | None:
+    """Return the half-widths at these coverages."""
+    if field.value is None:
+        return None
+    stored = [item.number() for item in field["coverage"].items(2)]
+    widths = field["half_width"].numbers(len(stored))
+    field.require(stored == sorted(set(stored)) and min(widths) >= 0, "rising coverages with their half-widths")
+    return np.interp(coverages, stored, widths)
+
+
+def plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def plain_labels(classes: np.ndarray) -> list[Any]:
+    """Return class labels as Python's own text, numbers and Booleans."""
+    labels = [plain(label) for label in classes]
+    if classes.dtype.kind in "mM" or not all(type(label) in SCALARS for label in labels):
+        raise ValueError(f"only classes that are text, numbers or Booleans can be written, not {classes[0]!r}")
+    return labels
+
+
+def write_classes(classes: np.ndarray) -> dict[str, Any]:
+    types = {"U": "text", "i": "integer", "u": "integer", "f": "float", "b": "boolean"}
+    return {"type": types.get(classes.dtype.kind, "object"), "labels": plain_labels(classes)}
+
+
+def read_classes(field: Field, count: int) -> np.ndarray:
+    labels = [item.of(*SCALARS) for item in field["labels"].items(max(count, 2), count)]
+    return np.array(labels, _CLASS_TYPES[field["type"].option(_CLASS_TYPES)])

@@ -14,7 +14,11 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 
 from fastmegp import MEGPClassifier, MEGPRegressor, MEGPTransformer, load
-from fastmegp.estimators.persistence import MAX_BYTES, checksum
+from fastmegp.model.file import MAX_BYTES, checksum
+
+from .exported import records, run_python
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastmegp._runtime.checks.DataWarning")
 
 FROZEN = Path(__file__).with_name("model-format-1.json")  # Every later release must read this file. Never rewrite it.
 SMALL = {"generations": 2, "n_folds": 2, "random_state": 0, "n_jobs": 1}
@@ -117,12 +121,23 @@ def test_size_follows_the_model_and_not_the_search_or_the_data(tmp_path):
         assert repr(float(table[0, 0])) not in (tmp_path / "model.json").read_text()
 
 
-def test_the_first_format_still_opens():
-    model = load(FROZEN)
-    expected = model.metadata_
-    assert_allclose(model.predict_interval(NEW), expected["intervals"], rtol=1e-12)
-    assert str(model.formula()) == expected["formula"]
-    assert_allclose(model.formula().predict(NEW), expected["values"], rtol=1e-12)
+def test_the_first_format_still_opens_and_survives_saving_in_the_second(tmp_path):
+    for model in load(FROZEN), reloaded(load(FROZEN), tmp_path):
+        expected = model.metadata_
+        assert_allclose(model.predict_interval(NEW), expected["intervals"], rtol=1e-12)
+        assert str(model.formula()) == expected["formula"]
+        assert_allclose(model.formula().predict(NEW), expected["values"], rtol=1e-12)
+    assert json.loads((tmp_path / "model.json").read_bytes())["version"] == 2
+
+
+def test_a_classifier_of_the_first_format_still_takes_a_new_level_for_a_gap(tmp_path):
+    old = load(FROZEN.with_name("classifier-format-1.json"))  # Written by release 0.1.0. Never rewrite it.
+    X = pd.DataFrame({"a": [0.5] * 5, "kind": ["p", "q", "r", None, "new"]})
+    for model in old, reloaded(old, tmp_path):
+        with pytest.warns(UserWarning, match="count as gaps: 'new'"):
+            assert_allclose(model.predict_proba(X), model.metadata_["probabilities"], rtol=1e-12)
+        assert model.class_weight == {7: 2.0} and model.classes_.tolist() == [-1, 7]
+    assert_allclose(run_python(old.export("python"), records(X), "predict_proba"), old.predict_proba(X), rtol=1e-9)
 
 
 def test_damaged_files(tmp_path):
@@ -182,7 +197,7 @@ def changed(place, value):
         (("front", 1, "expression"), ["number", "__import__('os')"], "must be float"),
         (("front", 1, "expression"), ["column", 0], "known operation"),
         (("parameters", "n_jobs"), "all", "n_jobs"),
-        (("estimator",), "os.system", "regressor or"),
+        (("estimator",), "os.system", "one of 'regressor'"),
         (("grid",), ..., "grid is missing"),
     ],
 )
