@@ -1,25 +1,20 @@
-"""The one way that kernels are compiled, cached and given Numba's threads."""
+"""The one way that kernels are compiled."""
 
 import _thread
-import hashlib
-import linecache
-import multiprocessing
-import os
-import re
 import signal
-import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from importlib.util import resolve_name
-from types import FrameType, FunctionType
+from functools import partial
+from types import FrameType
 from typing import Any
 
 import numba
-from numba.extending import register_jitable
+from numba import extending
+from numba.core.registry import cpu_target
 
+from .cache import KernelCache
 from .clock import TIME
 
 # Never `nnan` or `ninf`: they would fold away the finiteness checks by which bad trees lose.
@@ -28,61 +23,12 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _config: Any = numba.config
 CHECKING_BOUNDS = bool(_config.BOUNDSCHECK)
 
-_OWN_IMPORT = re.compile(rf"^from ((?:\.|{__package__})[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+# What Numba compiles for, which need not be this processor. It is part of every cache key, so code may depend on it.
+_triple, _, _features = cpu_target.target_context.codegen().magic_tuple()
+HAS_AVX512 = "+avx512f" in _features.split(",")
+HAS_FMA = _triple.startswith(("aarch64", "arm64")) or {"+avx", "+fma"} <= set(_features.split(","))
 
-
-def _pool_started() -> bool:
-    try:
-        return bool(numba.threading_layer())
-    except ValueError:
-        return False
-
-
-_pool_lock = threading.Lock()  # The workqueue layer aborts when two threads enter it at once.
-# GNU OpenMP kills a forked child that enters its parent's pool. One that is older than this module may be a parent's.
-_pool_barred = _pool_started()
-
-
-def _after_fork() -> None:
-    global _pool_barred
-    _pool_barred = True
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
-
-
-@cache
-def _source_digest(name: str) -> str:
-    """Hash a module's source and that of every module of the package that it imports, however indirectly.
-
-    Numba checks only a kernel's own file, so a changed callee or constant would leave callers stale.
-    """
-    module = vars(sys.modules[name])
-    text = source = "".join(linecache.getlines(module["__file__"], module))
-    for relative, names in _OWN_IMPORT.findall(source):
-        origin = resolve_name(relative, module["__package__"])
-        for member in re.findall(r"\w+", names):
-            text += _source_digest(f"{origin}.{member}" if f"{origin}.{member}" in sys.modules else origin)
-    return hashlib.sha256(f"{CHECKING_BOUNDS}{text}".encode()).hexdigest()[:12]
-
-
-def _options(strict: bool) -> dict[str, Any]:
-    return {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"contract"} if strict else _FAST_MATH}
-
-
-def _compile(function: Any, variant: str, **options: Any) -> Any:
-    # Cache keys ignore compile options but include the name, so each variant gets its own.
-    twin = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__)
-    twin.__qualname__ = f"{function.__qualname__}_{variant}_{_source_digest(function.__module__)}"
-    compiled: Any
-    try:
-        compiled = numba.njit(nogil=True, cache=True, **options)(twin)
-    except RuntimeError:  # No writable cache directory.
-        compiled = numba.njit(nogil=True, **options)(twin)
-    if not _config.DISABLE_JIT:
-        compiled.compile = TIME.paused()(_interruptible()(compiled.compile))
-    return compiled
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic  # Callers omit the first parameter.
 
 
 @contextmanager
@@ -105,41 +51,11 @@ def _interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _start_pool() -> int:
-    """Return the calling thread's setting, undoing the choice of a start method that Numba makes on first use."""
-    chosen = multiprocessing.get_start_method(allow_none=True)
-    threads = numba.get_num_threads()
-    multiprocessing.set_start_method(chosen, force=True)
-    return threads
-
-
-class _Threaded:
-    """A kernel with `prange` loops, whose first argument is the number of workers to split them among."""
-
-    def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        self.serial = _compile(function, "serial", _nrt=False, **options)
-        self.parallel = _compile(function, "parallel", parallel=True, **options)
-
-    def __call__(self, workers: int, *args: Any) -> Any:
-        # A caller that finds the pool busy works alone: waiting would gain nothing.
-        if workers == 1 or _pool_barred or not _pool_lock.acquire(blocking=False):
-            return self.serial(1, *args)
-        try:
-            before = _start_pool()
-            numba.set_num_threads(workers)
-            try:
-                return self.parallel(workers, *args)
-            finally:
-                numba.set_num_threads(before)
-        finally:
-            _pool_lock.release()
-
-
 def kernel(
     function: Callable[..., Any] | None = None,
     *,
     strict: bool = False,
-    threaded: bool = False,
+    allocates: bool = True,
     inner: bool = False,
     inline: bool = False,
 ) -> Any:
@@ -149,16 +65,21 @@ def kernel(
     ----------
     strict
         Forbid reordering of arithmetic, as range reduction and float64 prediction need.
-    threaded
-        The function has `prange` loops and takes a worker count first. It gets a serial twin, used
-        for one worker, in forked children and while another thread holds the pool. It cannot allocate.
+    allocates
+        If false, the function cannot allocate, and in return pays for no reference counts.
     inner, inline
         The function is compiled into the kernels that call it, and stays plain Python elsewhere.
-        It cannot allocate, and in return pays for no reference counts. `inline` also removes the call.
+        It never allocates. `inline` also removes the call.
     """
     if function is None:
-        return partial(kernel, strict=strict, threaded=threaded, inner=inner, inline=inline)
-    options = _options(strict)
+        return partial(kernel, strict=strict, allocates=allocates, inner=inner, inline=inline)
+    options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+    options["fastmath"] = {"contract"} if strict else _FAST_MATH
     if inner or inline:
-        return register_jitable(_nrt=False, no_cpython_wrapper=True, forceinline=inline, **options)(function)
-    return _Threaded(function, options) if threaded else _compile(function, "serial", **options)
+        return extending.register_jitable(_nrt=False, no_cpython_wrapper=True, forceinline=inline, **options)(function)
+    options.update(nogil=True, _nrt=allocates)
+    compiled: Any = numba.njit(**options)(function)
+    if not _config.DISABLE_JIT:
+        compiled._cache = KernelCache(function, strict)
+        compiled.compile = TIME.paused()(_interruptible()(compiled.compile))
+    return compiled

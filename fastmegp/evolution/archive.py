@@ -64,36 +64,37 @@ def choose_parents(control: Any, people: People, rng: np.ndarray) -> None:
 
 
 @kernel(inner=True)
-def _sort(keys: np.ndarray, count: int) -> None:
-    """Sort `keys[0, :count]` by bits 24 to 55, stably. Numba's own sort allocates and is slower here."""
+def _sort(keys: np.ndarray, count: int, digits: int) -> None:
+    """Sort the seats `keys[0, :count]` stably by the low bytes of `keys[3]`. Numba's sort allocates and is slower."""
     tally = keys[2]
-    for digit in range(4):
-        source, out, shift = keys[digit % 2], keys[1 - digit % 2], 24 + 8 * digit
+    for digit in range(digits):
+        source, out, shift = keys[digit % 2], keys[1 - digit % 2], 8 * digit
         for i in range(257):
             tally[i] = 0
         for i in range(count):
-            tally[1 + (source[i] >> shift & 255)] += 1
+            tally[1 + (keys[3, source[i]] >> shift & 255)] += 1
         for i in range(256):
             tally[i + 1] += tally[i]
         for i in range(count):
-            out[tally[source[i] >> shift & 255]] = source[i]
-            tally[source[i] >> shift & 255] += 1
+            byte = keys[3, source[i]] >> shift & 255
+            out[tally[byte]] = source[i]
+            tally[byte] += 1
 
 
 @kernel(inner=True)
 def shortlist(control: Any, people: People) -> None:
     """Pool elites and offspring, drop those that repeat another's residuals, and list the better half."""
     keys, scores, errors = people.keys, people.scores, people.errors
-    count = 0
+    count = largest = 0
     for i in range(control.elites + control.jobs):
         seat = people.elites[i] if i < control.elites else people.jobs[i - control.elites]
         if scores[seat, 1] < np.inf:
-            keys[0, count] = int(min(scores[seat, 1] + 70, 255.0) * 2**24) << 24 | seat
+            keys[0, count], keys[3, seat] = seat, int((scores[seat, 1] + 70) * 2**24)
+            largest = max(largest, keys[3, seat])
             count += 1
-    _sort(keys, count)
+    _sort(keys, count, 8 if largest >> 32 else 4)
     listed = 0
-    for key in keys[0, :count]:
-        seat = key & 0xFFFFFF
+    for seat in keys[0, :count]:
         loss, repeats = scores[seat, 0], False
         for i in range(listed - 1, max(listed - 9, -1), -1):
             other = people.shortlist[i]

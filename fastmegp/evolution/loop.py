@@ -1,10 +1,15 @@
-"""The generation loop: the search's one compiled entry point, and the scoring of validation rows."""
+"""The generation loop: the search's one compiled entry point, and the scoring of validation rows.
+
+The work comes in stages, each a number of tasks: breeding, then the passes of the cosine map. Any number of threads
+call `advance` at once and claim tasks from a counter. Whichever finishes a stage's last task opens the next stage.
+No thread waits for a particular other, so one that is late, or has lost its core, is not missed unless it holds a task.
+"""
 
 from typing import Any
 
 import numpy as np
-from numba import prange
 
+from .._runtime import atomics
 from .._runtime.jit import kernel
 from ..trees.machine import evaluate
 from ..trees.simd import LANES, load, maximum, minimum, store
@@ -13,9 +18,11 @@ from . import archive, cosine, ridge
 from .breeding import breed
 from .cosine import Map
 from .ridge import Heads
-from .state import HEAD, People, Pool, Scratch, Table
+from .state import BREEDING, HEAD, People, Pool, Scratch, Table, Tasks
 
 _SIBLINGS = 16  # offspring dealt to a worker at a time, so that a parent's trees stay in its cache
+_SPINS = 500_000  # looks for a task, which take a few tenths of a millisecond, before a worker gives up its core
+_PAUSED = -1  # in `Tasks.unfinished`
 
 
 @kernel(inner=True)
@@ -38,12 +45,52 @@ def _begin(
         archive.reserve(control, pool, heads, people, len(scratch.rng))
 
 
-@kernel(threaded=True)
+@kernel(inner=True)
+def _next_stage(
+    control: Any,
+    pool: Pool,
+    heads: Heads,
+    people: People,
+    scratch: Scratch,
+    plane: Map,
+    cells: np.ndarray,
+    history: np.ndarray,
+) -> int:
+    """Close the stage in hand and open the next. Return its number of tasks, or 0 to pause."""
+    workers = len(scratch.rng)
+    if control.stage == BREEDING:
+        control.bred = control.breed_until
+        if control.bred < control.jobs:
+            return 0
+        control.half, control.bred = control.half + 1, 0
+        if control.half % 2 == 0:
+            control.elites = control.placed
+            archive.record(control, heads, people, plane.sums, history[control.generation])
+        else:
+            archive.shortlist(control, people)
+            if not (control.own_map or control.grid == 1):
+                control.stage = 0
+                return workers
+    elif control.stage >= 0:
+        cosine.settle(control.stage, control.listed, control.mirrored, plane)
+        control.stage += 1
+        if control.stage < cosine.PASSES:
+            return workers
+    if control.half >= control.stop or control.quota <= 0:
+        return 0
+    if control.bred == 0:
+        _begin(control, pool, heads, people, scratch, plane, cells)
+    count = min(control.jobs - control.bred, control.quota)
+    control.stage, control.breed_until, control.quota = BREEDING, control.bred + count, control.quota - count
+    control.batch = max(1, min(_SIBLINGS, count // (4 * workers)))
+    return max(1, -(-count // control.batch))
+
+
+@kernel(allocates=False)
 def advance(
-    workers: int,
-    stop: int,
-    quota: int,
+    worker: int,
     controls: np.ndarray,
+    tasks: Tasks,
     grammar: Grammar,
     table: Table,
     pool: Pool,
@@ -53,38 +100,32 @@ def advance(
     plane: Map,
     cells: np.ndarray,
     history: np.ndarray,
-) -> None:
-    """Run half-generations up to `stop`. An even one breeds, shortlists and maps; an odd one fills the grid.
+) -> bool:
+    """Run half-generations. An even one breeds, shortlists and maps; an odd one fills the grid.
 
-    The call returns early when it has bred `quota` offspring, and the next one carries on.
+    Return True when the run has paused, at `control.stop` or after `control.quota` offspring. False means that other
+    workers hold all the tasks for now.
     """
-    control = controls[0]
-    for half in range(control.half, stop):
-        if quota <= 0:
-            break
-        if control.bred == 0:
-            _begin(control, pool, heads, people, scratch, plane, cells)
-        start, end = control.bred, min(control.jobs, control.bred + quota)
-        batch = max(1, min(_SIBLINGS, (end - start) // (4 * workers)))
-        for worker in prange(workers):
-            for first in range(start + np.int64(worker) * batch, end, workers * batch):
-                for job in range(first, min(first + batch, end)):
-                    breed(people.jobs[job], np.int64(worker), controls[0], grammar, table, pool, heads, people, scratch)
-        quota -= end - start
-        control.bred = end
-        if end < control.jobs:
-            break
-        control.half, control.bred = half + 1, 0
-        if half % 2:
-            control.elites = control.placed
-            archive.record(control, heads, people, plane.sums, history[half // 2])
+    control, spins = controls[0], 0
+    while spins < _SPINS:
+        left = atomics.subtract(tasks.unclaimed, 1) if atomics.read(tasks.unclaimed) > 0 else 0
+        if left <= 0:
+            if atomics.read(tasks.unfinished) == _PAUSED:
+                return True
+            spins += 1
             continue
-        archive.shortlist(control, people)
-        listed = people.shortlist[: control.listed]
-        for step in range(0 if control.own_map or control.grid == 1 else cosine.PASSES):
-            for worker in prange(workers):
-                cosine.sweep(step, np.int64(worker), workers, people.errors, listed, plane)
-            cosine.settle(step, len(listed), control.mirrored, plane)
+        task, spins = control.tasks - left, 0  # The stage cannot change while this worker holds a task.
+        if control.stage == BREEDING:
+            first = control.bred + task * control.batch
+            for job in range(first, min(first + control.batch, control.breed_until)):
+                breed(people.jobs[job], worker, control, grammar, table, pool, heads, people, scratch)
+        elif control.stage >= 0:
+            cosine.sweep(control.stage, task, control.tasks, people.errors, people.shortlist[: control.listed], plane)
+        if atomics.subtract(tasks.unfinished, 1) == 1:
+            control.tasks = count = _next_stage(control, pool, heads, people, scratch, plane, cells, history)
+            atomics.exchange(tasks.unfinished, count if count else _PAUSED)
+            atomics.exchange(tasks.unclaimed, count)
+    return False
 
 
 @kernel

@@ -1,5 +1,6 @@
 """One run of the search on one set of rows."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,13 +16,14 @@ from . import loop
 from .cosine import Map
 from .ridge import Heads
 from .settings import MAPPED_ROWS, Settings
-from .state import CONTROL, HEAD, HISTORY, People, Pool, Scratch, Table
+from .state import CONTROL, HEAD, HISTORY, RESUMING, People, Pool, Scratch, Table, Tasks
 
 LINEAR_REACH, CURVED_REACH = 4.0, 0.3
 _CURVED = np.array([name not in ("column", "constant", "affine", "add", "sub", "neg") for name in OPCODES])
 _WORK_PER_CALL = 1e8  # nanoseconds between looks at the clock
 _SURVEY_WORK = 20  # nanoseconds for a tree on a row
 _SAMPLES = 512
+_IDLE_SLEEP = 5e-4  # seconds for which a worker that finds no task leaves its core to others
 _SKEW = 16  # Rows are this much longer than they need be, so that they fall in different cache sets.
 
 
@@ -144,7 +146,7 @@ class Run:
             np.zeros(seats, np.int64),
             np.zeros(seats, np.int64),
             np.zeros(seats, np.int64),
-            np.zeros((3, max(seats, 257)), np.int64),
+            np.zeros((4, max(seats, 257)), np.int64),
         )
         self._people.spare[seats:] = 1 + np.arange(workers * changes).reshape(workers, changes)
         self._scratch = Scratch(
@@ -158,6 +160,7 @@ class Run:
             aligned((4, t * mapped), np.float32), aligned((2, t * mapped), np.float32), np.zeros((seats, 3))
         )
         self._map.axes[1:3] = np.cos(np.outer([1, 2], np.arange(t * mapped) ** 2))  # any two directions will do
+        self._tasks = Tasks(aligned((1,), np.int64), aligned((1,), np.int64))
         self._cells = np.zeros(settings.grid_size**2, np.int64)
         self._history = np.zeros((settings.generations + 1, len(HISTORY)))
 
@@ -178,7 +181,8 @@ class Run:
 
     def compile(self) -> None:
         """Compile or load the search's kernel."""
-        self._run(0)
+        self._resume(0)
+        self._work(0)
 
     def advance(self, generation: int) -> None:
         """Run up to and including `generation`."""
@@ -204,10 +208,24 @@ class Run:
 
     def _run(self, stop: int) -> None:
         """Work towards half-generation `stop`, for about `_WORK_PER_CALL`."""
-        work = self.settings.work(self._real, len(self._mean), founding=self.generation < 0)
-        quota = self.workers * max(1, int(_WORK_PER_CALL / work))
-        state = self._controls, self._grammar, self._table, self._pool, self._heads, self._people, self._scratch
-        loop.advance(self.workers, int(stop), int(quota), *state, self._map, self._cells, self._history)
+        self._resume(stop)
+        if self.workers == 1:
+            self._work(0)
+        else:
+            self.clock.spread(self._work, range(self.workers), self.workers)
+
+    def _resume(self, stop: int) -> None:
+        """Open a stage of one empty task. The worker that takes it opens the first real one."""
+        control, work = self._control, self.settings.work(self._real, len(self._mean), founding=self.generation < 0)
+        control["stop"], control["quota"] = stop, self.workers * max(1, int(_WORK_PER_CALL / work))
+        control["stage"] = RESUMING
+        control["tasks"] = self._tasks.unclaimed[0] = self._tasks.unfinished[0] = 1
+
+    def _work(self, worker: int) -> None:
+        state = self._controls, self._tasks, self._grammar, self._table, self._pool, self._heads, self._people
+        while not loop.advance(worker, *state, self._scratch, self._map, self._cells, self._history):
+            self.clock.check()
+            time.sleep(_IDLE_SLEEP)
 
     def _describe(self, describe: Callable[[np.ndarray], np.ndarray]) -> None:
         listed, mapped = self._control["listed"], self._control["mapped_rows"]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 TERM_COST = 2  # nodes charged for a tree's weight and its place in the sum
+RESUMING, BREEDING = -2, -1
 
 CONTROL = np.dtype(
     [
@@ -12,6 +13,12 @@ CONTROL = np.dtype(
         ("generation", np.int64),
         ("half", np.int64),  # half-generations finished
         ("bred", np.int64),  # jobs done of the half in hand
+        ("stop", np.int64),  # the half-generation at which to pause
+        ("quota", np.int64),  # offspring still to breed before pausing
+        ("stage", np.int64),  # RESUMING, BREEDING, or the number of a pass of the cosine map
+        ("tasks", np.int64),  # in this stage
+        ("breed_until", np.int64),  # the job at which this stage ends
+        ("batch", np.int64),  # jobs in each of its tasks
         ("placed", np.int64),  # the elites that there will be after it
         ("population", np.int64),
         ("grid", np.int64),
@@ -43,6 +50,13 @@ CONTROL = np.dtype(
 HISTORY = ("best_loss", "mean_loss", "ensemble_loss", "diversity", "elites", "mean_size")
 
 
+class Tasks(NamedTuple):
+    """Atomic counters of the tasks in the stage in hand."""
+
+    unclaimed: np.ndarray
+    unfinished: np.ndarray
+
+
 class Table(NamedTuple):
     """The rows that a run works on."""
 
@@ -72,7 +86,7 @@ class People(NamedTuple):
     parents: np.ndarray  # heads of the elites that the offspring descend from
     shortlist: np.ndarray  # seats of the better half, best first
     jobs: np.ndarray  # seats to breed
-    keys: np.ndarray  # (3, max(seats, 257)) int64 scratch for sorting and marking
+    keys: np.ndarray  # (4, max(seats, 257)) int64 scratch for sorting and marking
 
 
 HEAD, PARENT, BIRTH = range(3)  # an individual's head or -1, its parent's head, and its index in its generation

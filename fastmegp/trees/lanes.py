@@ -16,6 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from .._runtime.jit import HAS_FMA
 from ..expressions.operators import MAX_ANGLE, MAX_EXPONENT
 
 _PI_TAIL = 1.2246467991473532e-16  # pi - math.pi
@@ -75,6 +76,11 @@ class Lanes:
     def where(self, comparison: str, other: Lanes | float, then: Lanes, otherwise: Lanes | float) -> Lanes:
         condition = self.builder.fcmp_ordered(comparison, self.value, self.like(other).value)
         return Lanes(self.builder, self.builder.select(condition, then.value, self.like(otherwise).value))
+
+    def cast(self, element: Any) -> Lanes:
+        """Convert to the floating-point type `element`."""
+        convert = self.builder.fpext if self.single else self.builder.fptrunc
+        return Lanes(self.builder, convert(self.value, ir.VectorType(element, self.value.type.count)))
 
     def bits(self) -> Lanes:
         integers = ir.VectorType(ir.IntType(32 if self.single else 64), self.value.type.count)
@@ -155,7 +161,12 @@ def _round(a: Lanes) -> tuple[Lanes, Lanes]:
 
 def _reduce(a: Lanes, multiple: Lanes, period: float, tail: float) -> Lanes:
     """Subtract a multiple of `period + tail`, in two parts so that the remainder keeps its digits."""
-    head = float(np.float32(period)) if a.single else period
+    if HAS_FMA:
+        head = float(np.float32(period)) if a.single else period
+    elif a.single:
+        return _reduce(a.cast(ir.DoubleType()), multiple.cast(ir.DoubleType()), period, tail).cast(ir.FloatType())
+    else:  # The product is rounded, so it must be exact: 32 bits here and at most 20 in the multiple.
+        head = round(period * 2**30) / 2**30
     return multiple.call("fmuladd", -(period - head + tail), multiple.call("fmuladd", -head, a))
 
 

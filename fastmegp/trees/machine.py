@@ -10,11 +10,11 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 
-from .._runtime.jit import kernel
+from .._runtime.jit import intrinsic, kernel
 from .lanes import Lanes
 from .layout import MAX_DEPTH, column_of, constants, opcode
 from .operators import ARITY, COLUMN, INSTRUCTIONS
-from .simd import Vector, address, as_lanes, intrinsic
+from .simd import Vector, address, as_lanes
 
 BLOCK = 1024
 STACK_SLOTS = MAX_DEPTH + 1

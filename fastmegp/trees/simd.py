@@ -11,19 +11,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import extending, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .._runtime.jit import CHECKING_BOUNDS
+from .._runtime.jit import CHECKING_BOUNDS, HAS_AVX512, intrinsic
 from . import lanes
 from .lanes import Lanes
 
-intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic  # Callers omit the first parameter.
-
 # A vector is several registers wide, which hides the latency of a multiply-add.
-LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 32  # float32 values in a vector
+LANES = 64 if HAS_AVX512 else 32  # float32 values in a vector
 DOUBLE_LANES = LANES // 2
 SHORT_LANES = 8  # for the short float64 rows of small matrices
 

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from sklearn.decomposition import KernelPCA
 from sklearn.preprocessing import FunctionTransformer
 
+from fastmegp import MEGPRegressor
+from fastmegp._runtime import threads
 from fastmegp._runtime.jit import kernel
-from fastmegp._runtime.threads import thread_count
 from fastmegp.ensemble.plan import TABLE_1
 from fastmegp.evolution import cosine, run
 from fastmegp.evolution.descriptors import Descriptor
@@ -149,16 +150,35 @@ def test_ensemble_loss_is_average_loss_less_ambiguity(seed):
     assert history["diversity"] == pytest.approx(-(units @ units.T)[np.triu_indices(len(units), 1)].mean(), abs=1e-4)
 
 
-@pytest.mark.skipif(thread_count(None) < 2, reason="needs two cores")
 @settings(max_examples=10)
-@given(st.sampled_from([BLIND, GREEDY]), seeds)
-def test_thread_count_never_changes_a_result(rules, seed):
-    one, two = (Case(rules, seed, rows=300, workers=workers).run for workers in (1, 2))
+@given(st.sampled_from([BLIND, GREEDY]), seeds, st.sampled_from([2, 3, 7]))
+def test_thread_count_never_changes_a_result(rules, seed, workers):
+    rules = replace(rules, population_size=10 * rules.population_size)
+    one, many = (Case(rules, seed, rows=300, workers=count).run for count in (1, workers))
     one.advance(8)
-    two.advance(3)
-    two.advance(8)
-    np.testing.assert_array_equal(one.history, two.history)
-    np.testing.assert_array_equal(one.archive().held_out, two.archive().held_out)
+    with patch.object(threads, "_cores", lambda: workers):  # Often more than there are, so that workers lose theirs.
+        many.advance(3)
+        many.advance(8)
+    np.testing.assert_array_equal(one.history, many.history)
+    np.testing.assert_array_equal(one.archive().held_out, many.archive().held_out)
+
+
+@pytest.mark.parametrize(("workers", "running"), [(2, 0), (2, 1), (8, 5)])
+def test_no_worker_waits_for_one_that_gets_no_core(workers, running):
+    alone, shared = (Case(BLIND, 0, workers=count).run for count in (1, workers))
+    alone.advance(8)
+    shared.clock.spread = lambda work, *_: work(running)
+    shared.advance(8)
+    np.testing.assert_array_equal(alone.history, shared.history)
+
+
+@pytest.mark.parametrize(("rows", "n_trees", "high"), [(30, 10, 1000), (200, 40, 1000), (12, 10, 300)])
+def test_more_parsimony_gives_smaller_trees(rows, n_trees, high):
+    X = np.random.default_rng(0).normal(size=(rows, 3))
+    fixed = {"n_trees": n_trees, "population_size": 200, "n_jobs": 1, "random_state": 0}
+    fits = (MEGPRegressor.from_paper(parsimony=p, **fixed).fit(X, X[:, 0] * X[:, 1] + X[:, 2]) for p in (0, 10, high))
+    free, modest, strict = (fit.history_["mean_size"][-1] for fit in fits)
+    assert strict <= modest + 3 < free
 
 
 @pytest.mark.parametrize("rules", [BLIND, GREEDY, replace(BLIND, describe=Descriptor("pca", None, 0))])

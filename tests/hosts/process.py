@@ -41,7 +41,7 @@ def everything(seed):
 
     X, y = table(300, seed)
     folds = MEGPRegressor(generations=3, n_jobs=-1, random_state=seed).fit(X, y)
-    single = MEGPRegressor.from_paper(generations=6, n_jobs=-1, random_state=seed).fit(X, y)  # on Numba's pool
+    single = MEGPRegressor.from_paper(generations=6, n_jobs=-1, random_state=seed).fit(X, y)  # threads share a run
     new = table(30_000)[0]
     best = minimize(np.linalg.norm, [(-1, 1)] * 2, n_calls=12, random_state=seed).x
     return np.concatenate([folds.predict(new), single.predict(new), best])

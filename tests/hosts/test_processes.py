@@ -29,20 +29,8 @@ def fork_after_a_fit():
 
 
 @forks
-def test_a_forked_child_repeats_its_parents_results(layer):
-    assert run(fork_after_a_fit, **layer, NUMBA_NUM_THREADS=None, OMP_NUM_THREADS=None) == "0"
-
-
-def import_only_after_the_fork():
-    import numba
-
-    numba.get_num_threads()  # starts the pool, as any other library's parallel kernel would
-    print(in_fork(lambda: everything(0)))
-
-
-@forks
-def test_a_child_survives_a_pool_that_its_parent_started_for_something_else():
-    assert run(import_only_after_the_fork) == "0"
+def test_a_forked_child_repeats_its_parents_results():
+    assert run(fork_after_a_fit, NUMBA_NUM_THREADS=None, OMP_NUM_THREADS=None) == "0"
 
 
 def optimise(seed):
@@ -65,7 +53,7 @@ def workers_on_a_cold_cache():
 
 def test_workers_racing_to_compile_share_the_cores_and_leave_a_sound_cache(tmp_path):
     assert run(workers_on_a_cold_cache, NUMBA_CACHE_DIR=tmp_path, NUMBA_NUM_THREADS=None, OMP_NUM_THREADS=None) == "0"
-    assert list(tmp_path.rglob("*.nbc"))
+    assert list(tmp_path.rglob("*.kernel"))
 
 
 def test_cross_validation_in_workers_matches_one_process():

@@ -33,40 +33,34 @@ def four_callers():
     before = surroundings()
     with ThreadPoolExecutor(4) as pool:  # They meet the kernels together, before any is loaded.
         together = list(pool.map(everything, [0, 1, 0, 1]))
-    layer = numba.threading_layer()
-    numba.set_num_threads(1)
     for seed in (0, 1):
         alone = everything(seed)
         np.testing.assert_array_equal(together[seed::2], [alone, alone])
     MEGPRegressor(generations=1, verbose=True).fit(*table(50))  # unseeded, with a bar
-    assert numba.get_num_threads() == 1
+    with pytest.raises(ValueError, match="not initialized"):  # Its pool spins when idle, and kills a forked child.
+        numba.threading_layer()
     assert surroundings() == before
     assert [thread.name for thread in threading.enumerate() if thread.daemon] == []
     assert multiprocessing.get_start_method(allow_none=True) is None
-    print(layer)
 
 
-def test_threads_at_once_get_the_lone_results_and_leave_the_process_as_found(layer):
-    assert run(four_callers, **layer) == layer["NUMBA_THREADING_LAYER"]
+def test_threads_at_once_get_the_lone_results_and_leave_the_process_as_found():
+    run(four_callers)
 
 
 def outlive_the_main_thread():
-    import numba
-
     from fastmegp import MEGPRegressor
 
     def late():
         threading.main_thread().join()
         X, y = table(200)
         print(len(MEGPRegressor(generations=3, n_jobs=-1).fit(X, y).predict(table(50_000)[0])))
-        with pytest.raises(ValueError, match="not initialized"):
-            numba.threading_layer()
 
     _threads.thread_count(-1)
     threading.Thread(target=late).start()
 
 
-def test_a_default_fit_needs_neither_the_main_thread_nor_numbas_pool():
+def test_a_default_fit_does_not_need_the_main_thread():
     assert run(outlive_the_main_thread) == "50000"
 
 
