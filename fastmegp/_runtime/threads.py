@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any
 
@@ -15,14 +15,14 @@ from threadpoolctl import ThreadpoolController
 
 AGAIN: Any = object()  # see `spread`
 
-_ALLOWANCES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")  # by which joblib, Dask and schedulers ration the cores
-_PATIENCE = 0.5  # seconds that Ctrl-C waits for the helpers
+_THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")  # by which joblib, Dask and schedulers ration the cores
+_INTERRUPT_WAIT = 0.5  # seconds that Ctrl-C waits for the helpers
 
 _lock = threading.Lock()
 _forked = False
 _helpers = 0  # threads that `spread` is running, for all its callers
 _blas_users = 0
-_blas_limit: Any = None
+_blas_before: list[int] = []  # each shared library's threads when the first user came
 
 
 def _after_fork() -> None:
@@ -43,7 +43,7 @@ def thread_count(n_jobs: int | None) -> int:
     cores = _cores()
     if n_jobs is not None:
         return min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
-    for name in _ALLOWANCES:
+    for name in _THREAD_VARIABLES:
         if (allowed := os.environ.get(name, "").partition(",")[0]).isdecimal():
             return max(1, min(int(allowed), cores))
     return 1 if _forked or multiprocessing.parent_process() else cores
@@ -87,7 +87,8 @@ def spread(
 
     def assist(done: threading.Event) -> None:
         try:
-            work()
+            with single_blas_thread() if _blas_users else nullcontext():  # for libraries that limit each thread apart
+                work()
         except BaseException as error:
             fail(error)
         finally:
@@ -107,7 +108,7 @@ def spread(
     except BaseException as error:
         fail(error)
         # A helper that is compiling, or is inside scikit-learn, ends by itself later.
-        _wait(started, _PATIENCE if isinstance(error, KeyboardInterrupt) else math.inf)
+        _wait(started, _INTERRUPT_WAIT if isinstance(error, KeyboardInterrupt) else math.inf)
     finally:
         with _lock:
             _helpers -= taken
@@ -124,25 +125,58 @@ def _wait(events: list[threading.Event], seconds: float = math.inf) -> None:
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> tuple[list[Any], list[Any], ThreadpoolController]:
+    """The BLAS libraries whose limit all threads share, those with a limit per thread, and a controller of none."""
+    controller = ThreadpoolController()
+    libraries = controller.select(user_api="blas").lib_controllers
+    own = [
+        library
+        for library in libraries
+        if library.internal_api == "mkl"
+        or (library.internal_api == "openblas" and library.threading_layer == "openmp" and os.name != "nt")
+    ]
+    return [library for library in libraries if library not in own], own, controller.select(user_api=[])
+
+
+def _limit(libraries: list[Any]) -> list[int]:
+    """Give each library one thread, and return what they had."""
+    before = [library.num_threads for library in libraries]
+    _set_threads([(library, 1) for library, count in zip(libraries, before, strict=True) if count != 1])
+    return before
+
+
+def _restore(libraries: list[Any], before: list[int]) -> None:
+    """Undo `_limit`, except where the host has made a setting of its own since."""
+    _set_threads([(lib, count) for lib, count in zip(libraries, before, strict=True) if count != 1 == lib.num_threads])
+
+
+def _set_threads(changes: list[tuple[Any, int]]) -> None:
+    if changes:
+        # threadpoolctl ignores all other threads from the moment that one sets OpenBLAS until it leaves a context.
+        *_, nothing = _blas()
+        with nothing.limit():
+            for library, count in changes:
+                library.set_num_threads(count)
 
 
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread: small products run faster, and results do not depend on the core count.
 
-    The limit is process-wide, so it is lifted when the last of any overlapping users leaves.
+    A process-wide limit is lifted when the last of any overlapping users leaves.
     """
-    global _blas_users, _blas_limit
+    global _blas_users, _blas_before
     with _lock:
+        shared, own, _ = _blas()
         if _blas_users == 0:
-            _blas_limit = _blas().limit(limits=1)
+            _blas_before = _limit(shared)
+        own_before = _limit(own)
         _blas_users += 1
     try:
         yield
     finally:
         with _lock:
             _blas_users -= 1
+            _restore(own, own_before)
             if _blas_users == 0:
-                _blas_limit.restore_original_limits()
+                _restore(shared, _blas_before)
