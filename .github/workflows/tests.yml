@@ -35,7 +35,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: pip install uv
       - run: uv pip install --system --resolution ${{ matrix.resolution }} --editable ".[test]"
-      - run: pytest
+      - run: pytest -n auto
 
   check:
     runs-on: ubuntu-latest
@@ -45,14 +45,9 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - name: Run the demo from a wheel, with only the required dependencies
-        run: |
-          pip wheel --no-deps --wheel-dir dist .
-          pip install dist/*.whl
-          cd "$RUNNER_TEMP" && fastmegp demo
-      - run: pip install --editable ".[test]" mypy ruff
-      - run: ruff check . && ruff format --check . && mypy
+      - run: .ci/run
+      - run: pip install --editable ".[test]"
       - name: Test the kernels with bounds checking
-        run: pytest tests/trees tests/evolution tests/estimators tests/optimize
+        run: pytest -n auto --ignore tests/hosts
         env:
           NUMBA_BOUNDSCHECK: "1"

@@ -5,16 +5,21 @@ from pathlib import Path
 
 from .process import run
 
-MAY_IMPORT = {
-    "_runtime": set(),
-    "trees": set(),
-    "optimize": set(),
-    "evolution": {"trees"},
-    "model": {"trees"},
-    "estimators": {"trees", "evolution", "model"},
-    "plot": {"model", "estimators", "optimize"},
-    "cli": {"model", "estimators", "optimize", "plot"},
-}
+# A package may import those of the layers before its own.
+LAYERS = [
+    {"_runtime"},
+    {"expressions"},
+    {"trees"},
+    {"evolution", "model"},
+    {"data"},
+    {"objectives"},
+    {"ensemble", "symbolic"},
+    {"estimators"},
+]
+MAY_IMPORT = {name: set().union(*LAYERS[:i]) for i, layer in enumerate(LAYERS) for name in layer}
+MAY_IMPORT["optimize"] = {"_runtime", "expressions"}
+MAY_IMPORT["plot"] = set(MAY_IMPORT) - {"trees", "evolution"}
+MAY_IMPORT["cli"] = MAY_IMPORT["plot"] | {"plot"}
 
 
 def loaded(*prefixes):
@@ -42,11 +47,11 @@ def test_each_import_loads_only_what_it_needs():
 
 def test_imports_point_one_way():
     paths = list((root := Path(__file__).parents[2]).glob("fastmegp/*/**/*.py"))
-    assert {path.relative_to(root).parts[1] for path in paths} == set(MAY_IMPORT)
+    assert {path.relative_to(root).parts[1] for path in paths} <= set(MAY_IMPORT)
     for path in paths:
         package = path.parent.relative_to(root).parts
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.ImportFrom) and node.level:
                 origin = resolve_name("." * node.level + (node.module or ""), ".".join(package))
                 parts = {f"{origin}.{alias.name}".split(".")[1] for alias in node.names}
-                assert parts & set(MAY_IMPORT) <= MAY_IMPORT[package[1]] | {package[1], "_runtime"}, path
+                assert parts & set(MAY_IMPORT) <= MAY_IMPORT[package[1]] | {package[1]}, path
