@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from .. import plot
 from .._runtime.files import write_bytes
-from ..plot._style import SIZE
+from ..plot.style import SIZE
 
 # Text stays text in an SVG, so that the browser's fonts draw scripts that matplotlib's lack.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "fastmegp"}

@@ -83,16 +83,14 @@ def _same(first: Path, second: Path) -> bool:
 
 @contextmanager
 def plain_remarks(ignore: str = "(?!)") -> Iterator[None]:
-    """Print the library's remarks about the data as notes, but for those that match `ignore`."""
+    """Print the library's warnings as notes, once each, but for those that match `ignore`."""
     from .._runtime.checks import DataWarning
 
-    with warnings.catch_warnings(action="default", category=DataWarning):
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
         warnings.filterwarnings("ignore", ignore, DataWarning)
-        show = warnings.showwarning
-        warnings.showwarning = lambda message, category, *rest: (  # type: ignore[assignment]
-            note(str(message)) if category is DataWarning else show(message, category, *rest)
-        )
         yield
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        note(re.sub("^X column", "Column", message))
 
 
 @contextmanager

@@ -37,7 +37,10 @@ def read(path: Path, options: ReadOptions, model: Any, record: Record) -> tuple[
 def values(column: Column, entry: Input, record: Record) -> Any:
     """Return a column as the model's input `entry` takes it."""
     if entry.levels is not None:
-        return pd.Series(column.labels(entry.levels), dtype=object)
+        labels = pd.Series(column.labels(entry.levels), dtype=object)
+        if gaps := int(labels.isna().sum()):
+            note(f"Column {column.name!r} has {counted(gaps, 'gap')}")
+        return labels
     numbers, fitted = column.measurements(), record.units.get(entry.name)
     # A bare number is taken to be in the fitted unit, but 12 could mean either 12% or 1200%.
     for unit in column.units:

@@ -41,7 +41,7 @@ _ORDER = (
 def page(title: str, sections: list[Section], model: Any, data: TrainingData) -> str:
     """Return the report's HTML."""
     figures = "".join(_figure(*entry) for entry in _pictures(model, data))
-    notes = "".join(_tag("p", line) for line in data.notes(quote=False))
+    notes = "".join(_tag("p", line) for line in data.notes())
     origin = f"Fitted to {data.table.path.name} by fastmegp {__version__}, with seed {model.random_state}."
     return f"""<!DOCTYPE html>
 <html lang="en">

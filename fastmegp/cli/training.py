@@ -26,7 +26,7 @@ _SPECIMEN = re.compile(
     r"([\W_]*(no|nr|num|number|code))?\W*",
     re.IGNORECASE,
 )
-_TIME = re.compile(r"(t|time|second|minute|hour|day|week|month|year|age|step|cycle)s?([\W_].*)?", re.IGNORECASE)
+_TIME = re.compile(r"(?i)(t|time|second|minute|hour|day|week|month|quarter|.*year|period|age|step|cycle)s?([\W_].*)?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +44,11 @@ class TrainingData:
     left_out: dict[str, str]  # why, by column
     units: dict[str, str]  # of the columns that were numbers written as text; "" for none
 
-    def notes(self, quote: bool = True) -> list[str]:
-        """Say which rows were passed over, as `Table.notes` does."""
+    def notes(self) -> list[str]:
+        """Say which rows were passed over."""
         lacking = np.setdiff1d(self.table.rows, self.rows)
         dropped = f"Dropped {counted(len(lacking), 'row')} without a target: {row_ranges(lacking, 5)}"
-        return self.table.notes(quote) + [dropped] * bool(len(lacking))
+        return self.table.notes() + [dropped] * bool(len(lacking))
 
 
 def read(args: Namespace) -> TrainingData:
@@ -173,7 +173,7 @@ def _input(column: Column, role: str | None, ignore_case: bool) -> np.ndarray | 
     name = word(column.name)
     if role is not None:
         return column.measurements() if role == "numeric" else _labels(column, ignore_case, None)
-    if column.is_empty:
+    if len(column.gaps) == len(column.cells):
         return "empty"
     if len(column.cells) == 1:
         return "the same in every row"
@@ -192,7 +192,10 @@ def _input(column: Column, role: str | None, ignore_case: bool) -> np.ndarray | 
         return _labels(column, ignore_case, f"--categorical {name}")
     values = column.measurements(f", or else --categorical {name} or --drop {name}")
     if _counts_rows(column, values):
-        raise column.fault(f"it counts the rows; use --drop {name} if it is an identifier, or --numeric {name} if not")
+        option = "--drop" if column.is_unique else "--groups"
+        raise column.fault(
+            f"it counts the rows; use {option} {name} if it is an identifier, or --numeric {name} if not"
+        )
     return values
 
 

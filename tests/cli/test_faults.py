@@ -39,11 +39,12 @@ def workbook(rows=ROWS):
         "state,area,y\nOH,400,3\nTX,300,5\nND,200,4\nNY,100,9\nWA,250,1\nSD,900,\n",
         "name,age,y\nAnn,40,3\nBo,30,5\nCy,20,4\nMax,35,\n",
         "city,area,y\nLeeds,400,3\nBath,300,5\nNew York,,\n",
+        "id,a,kind\nS1,4,oak\nS2,1,red elm\nS3,3,oak\nS4,2,oak\n\nS5,,red elm\n",
         "id,a,b\nS1,ND,lost\nS2,1,2\nS3,3,5\nS4,2,2\n",
     ],
 )
 def test_data_that_looks_like_a_summary_or_a_note_is_kept(content):
-    assert len(rows_of(content).rows) == content.count("\n") - 1
+    assert len(rows_of(content).rows) == len(list(filter(None, content.splitlines()))) - 1
 
 
 def test_predict_writes_every_row(cli):
@@ -101,7 +102,8 @@ def test_a_quoted_cell_may_look_like_rows(cell):
     ],
 )
 def test_a_legend_is_passed_over(legend):
-    assert_clean(read(CLEAN + legend))
+    assert_clean(data := read(CLEAN + legend))
+    assert len(data.table.rows) == len(YIELD)
 
 
 def test_rows_that_do_not_fit_get_one_message():
@@ -227,6 +229,11 @@ def test_a_counter_is_caught_wherever_it_starts(name, values):
         column(values, name=name)
 
 
+def test_a_counter_that_repeats_is_offered_as_groups():
+    with pytest.raises(ValueError, match="--groups subject.*--numeric subject"):
+        column(np.arange(60) // 3, name="subject")
+
+
 def test_a_sweep_is_no_counter():
     assert "T" in column(range(20, 80, 5), name="T").X and "year" in column(range(1990, 2020), name="year").X
 
@@ -273,7 +280,7 @@ def test_names_and_skipped_text_reach_neither_model_nor_report(cli, repeats, fla
     Path("data.csv").write_text(staff.to_csv(index=False) + "\nNote: Smith007 is on sick leave\n")
     report = "--report report.html" if repeats == 2 else ""
     shown = cli(f"fit data.csv -t salary -o model.json {report} {flags} {QUICK}")
-    assert "sick leave" in cli.err
+    assert "a footnote" in cli.err
     for text in (shown, *(path.read_text(encoding="utf-8") for path in Path().iterdir() if path.suffix != ".csv")):
         assert "Smith" not in text and "sick" not in text
     assert "Smith" in cli(f"fit data.csv -t salary --min-level-rows 1 {flags} {QUICK}")

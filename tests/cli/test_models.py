@@ -143,7 +143,11 @@ def test_predict_counts_gaps_and_new_labels(model, cli):
     with pytest.warns(UserWarning, match="oil"):
         expected = model.predict(pd.DataFrame([[np.nan, 1, "oil"]], columns=INPUTS))
     assert frame(cli("predict model.json new.csv"))["t_predicted"].tolist() == expected.tolist()
-    assert "'T' has 1 gap" in cli.err and re.search("solvent.*oil", cli.err) and "Warning" not in cli.err
+    assert (
+        "'T' has 1 gap" in cli.err
+        and len(re.findall("Column 'solvent'.*oil", cli.err)) == 1
+        and "Warning" not in cli.err
+    )
 
 
 def test_the_target_is_not_taken_for_an_input_of_another_case(model, cli):

@@ -69,6 +69,7 @@ SAME = {
     "padded title": "yield;;;\nOperator;Ann;;\n" + GERMAN,
     "Excel's hint": "sep=;\n" + GERMAN,
     "units": f"{HEADER}\n°C,kPa,,%\n{BODY}",
+    "dashes for units": f"{HEADER}\n-,-,,-\n{BODY}",
     "trailing delimiters": CLEAN.replace("\n", ",,\n"),
     "total": CLEAN + "Total,25329,,21.125\n",
     "subtotals": table(
@@ -113,7 +114,8 @@ SAME = {
 
 @pytest.mark.parametrize("name", SAME)
 def test_same_as_clean(name):
-    assert_clean(read(SAME[name]))
+    assert_clean(data := read(SAME[name]))
+    assert len(data.table.rows) == len(YIELD) or name == "rows without a target"
 
 
 def test_gzip():
@@ -124,10 +126,10 @@ def test_gzip():
 
 def test_rows_passed_over_are_named():
     notes = read(f"{HEADER}\n°C,kPa,,%\n{BODY}1,2,water,\nTotal,1,,2\n").notes()
-    assert [note.split(":")[0] for note in notes] == [
-        "Row 2 is a row of units, not data",
-        "Row 10 is a summary, not data",
-        "Dropped 1 row without a target",
+    assert notes == [
+        "Not data, but units: row 2",
+        "Not data, but a summary: row 10",
+        "Dropped 1 row without a target: 9",
     ]
 
 

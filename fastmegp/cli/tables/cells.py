@@ -66,7 +66,7 @@ def spelling(text: str) -> str:
     found = quantity(text)
     if found and not found.unit and len(text) < 16:
         return label(found.comma if found.point is None else found.point)
-    return text.translate(NARROW).casefold().removesuffix(".")
+    return tidy(text).translate(NARROW).casefold().removesuffix(".")
 
 
 def quantity(cell: Any) -> Quantity | None:

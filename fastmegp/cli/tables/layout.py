@@ -7,8 +7,9 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,19 +20,27 @@ from .table import Table
 _TOTAL = r"totals?|sum(?<![a-z]sum)|summe|gesamt|ergebnis"  # not "gypsum"
 _AVERAGE = r"mean|average|avg|mittelwert"
 _MENTION = re.compile(rf"(?:{_TOTAL}|(?P<average>{_AVERAGE}))(?![a-z])")  # in lower case
-# A summary's label, with its statistic and how many of the three clues that a summary needs the label itself is.
-_LABELS: dict[str, tuple[Callable[..., Any], int]] = {
-    rf"(grand |sub-? ?)?({_TOTAL})": (np.nansum, 2),
-    _AVERAGE: (np.nanmean, 1),
-    "median": (np.nanmedian, 1),
-    "sd|std|stdev": (partial(np.nanstd, ddof=1), 0),
-    "min|minimum": (np.nanmin, 0),
-    "max|maximum": (np.nanmax, 0),
-}
 _NOTE = re.compile(r"[*†‡`]|.*(: | = )|(\S+ ){3}")
 _FORMS = 12  # of suspect rows: the commonest are checked,
 _SAMPLED = 7  # each by this many of its rows.
 _FOOTER_ROWS = 200
+_CLUES = 3  # that make a last row a summary
+
+
+class _Summary(NamedTuple):
+    label: str  # a pattern
+    statistic: Callable[..., Any]
+    clues: int  # that the label alone is worth: Total is seldom a name, but SD may be a state
+
+
+_SUMMARIES = (
+    _Summary(rf"(grand |sub-? ?)?({_TOTAL})", np.nansum, 2),
+    _Summary(_AVERAGE, np.nanmean, 1),
+    _Summary("median", np.nanmedian, 1),
+    _Summary("sd|std|stdev", partial(np.nanstd, ddof=1), 0),
+    _Summary("min|minimum", np.nanmin, 0),
+    _Summary("max|maximum", np.nanmax, 0),
+)
 
 
 class Layout:
@@ -49,8 +58,8 @@ class Layout:
         self.doubtful = np.zeros(len(table.rows), bool)
         self.kinds: dict[int, str] = {}
 
-    def find_non_data(self) -> dict[int, str]:
-        """Say what each row that is not data is, by its number in the file."""
+    def data(self) -> Table:
+        """Return the table with its rows of data alone."""
         with warnings.catch_warnings(action="ignore"):  # about columns without numbers
             self._find_comments()
             self._find_units()
@@ -64,7 +73,12 @@ class Layout:
                 f"{self.table.path}, row {self.table.rows[asked[0]]} ({shown}) could be a summary of other rows; "
                 f"use --skip-rows {numbers} if so, or --keep-rows {numbers} if it is data"
             )
-        return dict(sorted(self.kinds.items()))
+        table, skipped = self.table, defaultdict[str, list[int]](list)
+        for row, kind in sorted(self.kinds.items()):
+            skipped[kind].append(int(table.rows[row]))
+        if not skipped:  # Its columns are parsed already.
+            return table
+        return replace(table, rows=table.rows[self.is_data], cells=table.cells[self.is_data], skipped=skipped)
 
     def _texts(self, row: int) -> list[str]:
         return [cells.text(cell) for cell in self.table.cells[row]]
@@ -75,7 +89,7 @@ class Layout:
 
     def _drop(self, row: int, kind: str) -> None:
         if not self._is_vouched_for(row):
-            self.is_data[row], self.kinds[int(self.table.rows[row])] = False, kind
+            self.is_data[row], self.kinds[row] = False, kind
 
     def _find_comments(self) -> None:
         first = self.table.columns[0]
@@ -92,14 +106,15 @@ class Layout:
         row, words = int(self.is_data.argmax()), set()
         for column, text in zip(self.table.columns, self._texts(row), strict=True):
             code, number = column.codes[row], cells.quantity(text)
-            if code in column.gaps:
+            if code in column.gaps or text in cells.NUMERIC_GAPS:
                 continue
             named = not column.is_numeric and re.search(r"\d", text)
             if number and not number.unit or named or text.startswith(("<", ">")) or column.counts[code] > 1:
                 return
             words |= {text} if column.is_numeric and code in column.words else set()
-        if len(words) > 1 or any(word[0] + word[-1] in ("()", "[]") for word in words):
-            self._drop(row, "a row of units")
+        dashes = self.blank[row].any() and self._texts(row) == np.where(self.numeric, "-", "").tolist()
+        if dashes or len(words) > 1 or any(word[0] + word[-1] in ("()", "[]") for word in words):
+            self._drop(row, "units")
 
     def _suspects(self) -> Iterator[tuple[list[int], re.Match[str] | None]]:
         """Group the rows that may be summaries by their form: the word they use, where it stands, and their gaps."""
@@ -142,42 +157,40 @@ class Layout:
 
     def _find_footer(self) -> None:
         """Go through the last rows that lack numbers or are labelled as summaries."""
-        data, footer = np.flatnonzero(self.is_data), []
+        data, footer = _where(self.is_data), list[int]()
         for row in data[:0:-1][:_FOOTER_ROWS]:
-            i, label = next(((i, text) for i, text in enumerate(self._texts(row)) if text), (0, ""))
-            named = [rule for word, rule in _LABELS.items() if re.fullmatch(rf"(?i:{word})\.?( ?:| \(.*\))?", label)]
             wordy = not self.has_number[row] and (self.numeric.any() or self.blank[row].any())
-            codes = self.table.columns[i].codes
-            if not (named or wordy) or named and np.count_nonzero(codes[data] == codes[row]) > 1:
+            if not (wordy or self._statistic(row)):
                 break
-            footer.append((row, i, label, named))
-        above = data[: len(data) - len(footer)]
-        steps = np.diff(self.table.rows, prepend=0)
-        usual_step, usually_filled = (
-            np.median(steps[above[1:]]) if above[1:].size else 1,
-            ~self.blank[above].any(axis=0),
-        )
+            footer.insert(0, row)
+        above, steps = np.array(data[: len(data) - len(footer)], int), np.diff(self.table.rows, prepend=0)
+        usual_step = np.median(steps[above[1:]]) if len(above) > 1 else 1
+        prose = any(" " in text for row in footer for text in self._texts(row))
         apart = 0  # 1 below a blank row, and 2 below a summary
-        for row, i, label, named in reversed(footer):
-            apart = 2 if self.kinds.get(self.table.rows[row - 1]) == "a summary" else apart or steps[row] > usual_step
-            if named:
-                statistic, clues = named[0]
-                agreeing = _close(self.values[row], statistic(self.values[above], 0), self.values[above])
-                clues += int(agreeing.sum() + apart + (self.blank[row] & usually_filled).any() + 3 * self.numeric[i])
-                self.doubtful[row] |= clues == 2
-                if clues >= 3:
+        for row in footer:
+            apart = 2 if self.kinds.get(row - 1) == "a summary" else apart or int(steps[row] > usual_step)
+            words = {i: c.words[c.codes[row]] for i, c in enumerate(self.table.columns) if c.codes[row] in c.words}
+            first, rule = min(words, default=0), self._statistic(row)
+            # A label that the data has too makes the row a specimen, even if its numbers are all missing.
+            familiar = (self.table.cells[row, i] in self.table.cells[above, i] for i in ([first] if rule else words))
+            if not words or words[first] in self.levels or any(familiar):
+                continue
+            if rule:
+                agreeing = _close(self.values[row], rule.statistic(self.values[above], 0), self.values[above]).sum()
+                lacks_cells = (self.blank[row] & ~self.blank[above].any(axis=0)).any()
+                clues = rule.clues + agreeing + apart + lacks_cells + _CLUES * self.numeric[first]
+                self.doubtful[row] |= clues == _CLUES - 1
+                if clues >= _CLUES:
                     self._drop(row, "a summary")
-            elif self._is_note(row, i, label, bool(apart)):
+                continue
+            alone, label = self.blank[row, first + 1 :].all(), words[first]
+            worded = _NOTE.match(label) or self.numeric[first] and " " in label
+            if apart and (prose or alone and label.isalpha()) or worded and (alone or self.ragged[row]):
                 self._drop(row, "a footnote")
 
-    def _is_note(self, row: int, i: int, label: str, apart: bool) -> bool:
-        """Whether a last row without numbers is a note, rather than a specimen whose numbers are all missing."""
-        column, short = self.table.columns[i], self.ragged[row] or self.blank[row, i + 1 :].all()
-        if column.codes[row] not in column.words or column.counts[column.codes[row]] > 1 or label in self.levels:
-            return False
-        if apart or len(self.numeric) == 1:
-            return apart
-        return bool(short and (_NOTE.match(label) or self.numeric[i] and " " in label))
+    def _statistic(self, row: int) -> _Summary | None:
+        label = next(filter(None, self._texts(row)), "").lower()
+        return next((rule for rule in _SUMMARIES if re.fullmatch(rf"(?:{rule.label})\.?( ?:| \(.*\))?", label)), None)
 
 
 def _where(mask: np.ndarray) -> list[int]:

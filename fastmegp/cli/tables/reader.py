@@ -35,7 +35,9 @@ def read_table(
     A label such as "Total" that is among the known `levels` marks data, not a summary.
     """
     options, keys, content = options or ReadOptions(), set(map(loose, expected)), files.read_bytes(path)
-    if content.startswith(b"PK\x03\x04"):
+    if not content:
+        sheet = Sheet({})
+    elif content.startswith(b"PK\x03\x04"):
         sheet = _choose_sheet(path, files.worksheets(path, content), keys, options)
     elif path.suffix.lower() in (".xls", ".xlsx", ".parquet"):
         raise ValueError(f"{path} is not a workbook that can be read; save it as xlsx or CSV, without a password")
@@ -48,7 +50,7 @@ def read_table(
     found = _find_header(rows, keys)
     table, ragged = _under_header(path, sheet, rows, found.row, options)
     if len(table.rows) and found.matches:  # Otherwise the caller says which names are lacking.
-        table = table.without(Layout(table, ragged, levels).find_non_data())
+        table = Layout(table, ragged, levels).data()
         _check_shape(table, ragged)
     if not len(table.rows):
         raise ValueError(f"{path} has no rows of data under a header")
@@ -140,7 +142,7 @@ def _check_shape(table: Table, ragged: dict[int, int]) -> None:
         if count > 1:
             raise ValueError(f"{table.path} has {count} columns named {name!r}; give each a name of its own")
     width = table.positions[-1] + 1
-    if bad := [n for n in ragged if n not in table.skipped and (ragged[n] > width or not table.options.pad)]:
+    if bad := [n for n in table.rows.tolist() if n in ragged and (ragged[n] > width or not table.options.pad)]:
         fix = "--pad if it ends in gaps" if ragged[bad[0]] < width else "quotes round a cell that holds one"
         others = f" ({counted(len(bad), 'row')} do not fit)" if bad[1:] else ""
         raise ValueError(

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +21,6 @@ from .files import Sheet
 from .options import ReadOptions
 
 MAX_LABEL_UNITS = 12  # "1st", "2nd" and "3rd" are labels; more distinct cells than this are measurements.
-_NOTES = 10
 
 
 @dataclass(kw_only=True)
@@ -35,8 +34,7 @@ class Table:
     positions: list[int]  # each column's place in the file's rows
     rows: np.ndarray  # each row's number in the file
     cells: np.ndarray  # (rows, columns) objects
-    skipped: dict[int, str] = field(default_factory=dict)  # what each row that is not data is, by its number
-    skipped_texts: list[str] = field(default_factory=list)  # of the first few, for the terminal alone
+    skipped: dict[str, list[int]] = field(default_factory=dict)  # the rows that are not data, by what they are
     usual_mark: str | None = None  # the decimal mark to go by if no cell tells
 
     @cached_property
@@ -71,20 +69,12 @@ class Table:
         hint += "" if len(self.names) > 1 else "if one character separates the cells, name it with --delimiter; "
         raise ValueError(f"{self.path} has no column {typed!r}; {hint}its header reads {listing(self.names, 12)}")
 
-    def without(self, skipped: dict[int, str]) -> "Table":
-        """Return the table less some rows, given as what each is by its number."""
-        if not skipped:
-            return self
-        gone = np.isin(self.rows, list(skipped))
-        texts = [listing(list(filter(None, map(cells.text, row))), 4) for row in self.cells[gone][:_NOTES]]
-        return replace(self, rows=self.rows[~gone], cells=self.cells[~gone], skipped=skipped, skipped_texts=texts)
-
-    def notes(self, quote: bool = True) -> list[str]:
-        """Say which rows were passed over or are hidden. What is stored or shared must not `quote` them."""
-        shown = zip(self.skipped.items(), self.skipped_texts, strict=False)
-        notes = [f"Row {number} is {kind}, not data" + f": {text}" * quote for (number, kind), text in shown]
-        if rest := list(self.skipped)[len(notes) :]:
-            notes.append(f"Nor are these rows: {row_ranges(rest)}")
+    def notes(self) -> list[str]:
+        """Say which rows were passed over or are hidden. Their text may be private, so it is not quoted."""
+        notes = [
+            f"Not data, but {kind}: row{'s' * (len(rows) > 1)} {row_ranges(rows)}"
+            for kind, rows in self.skipped.items()
+        ]
         if hidden := sorted(self.sheet.hidden_rows.intersection(self.rows.tolist())):
             notes.append(f"Read {counted(len(hidden), 'hidden row')}; --skip-rows {row_ranges(hidden)} leaves them out")
         return notes
@@ -110,10 +100,8 @@ class Column:
         # Each cell's value under either decimal mark; NaN where it has none.
         self.point, self.comma = numbers = cells.plain_quantities(distinct)
         self.units: dict[str, int] = {}  # each that is written beside a number ("" for none), with one such cell
-        missing, present = (
-            {tidy(text) for text in texts} for texts in (table.options.missing, table.options.not_missing)
-        )
-        missing, markers = {text.lower() for text in missing}, list(filter(None, map(cells.quantity, missing)))
+        missing = {tidy(text).lower() for text in table.options.missing}
+        present, markers = set(map(tidy, table.options.not_missing)), list(filter(None, map(cells.quantity, missing)))
         numbers[:, np.isin(numbers, np.array([q[:2] for q in markers], float)).any(axis=0)] = np.nan  # perhaps gaps
         marked, plain = {q.point for q in markers if q.point == q.comma}, ~np.isnan(self.point)
         self._bare_rows = self._rows(plain)
@@ -127,7 +115,7 @@ class Column:
                 self._bare_rows += 0 if found.unit else self.counts[i]
                 if found.unit is not None:
                     self.units[found.unit] = min(i, self.units.get(found.unit, i))
-            elif text.lower() not in cells.NUMERIC_GAPS | cells.GAPS | missing:
+            elif not (text.lower() in cells.NUMERIC_GAPS or cells.is_gap(text.lower(), missing)):
                 self.words[i] = text
         self._numbers = np.flatnonzero(~np.isnan(numbers).all(axis=0))
 
@@ -135,19 +123,11 @@ class Column:
         return int(self.counts[distinct].sum())
 
     def _at(self, index: int) -> str:
-        return f"{cells.text(self.cells[index])[:40]!r} in row {self._row(index)}"
-
-    def _row(self, index: int) -> int:
-        return int(self.table.rows[np.argmax(self.codes == index)])
+        return f"{cells.text(self.cells[index])[:40]!r} in row {self.table.rows[np.argmax(self.codes == index)]}"
 
     def fault(self, text: str) -> ValueError:
         """Return an error that names the file and the column."""
         return ValueError(f"{self.table.path}, column {self.name!r}: {text}")
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether every cell is a gap."""
-        return len(self.gaps) == len(self.cells)
 
     @cached_property
     def is_numeric(self) -> bool:
