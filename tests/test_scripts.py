@@ -12,30 +12,34 @@ import pytest
 from scripts import runner
 from scripts.megp import tables
 
+# For each command: the start of a table's title, one of its columns, and the range that the column must lie in.
 QUICK = {
-    "scoreboard --methods fastmegp paper histgb": "friedman, held out",
-    "raw_tables --methods fastmegp": "generated",
-    "features --methods fastmegp": "Sets won",
-    "engine authors threads": "speed-up",
-    "formulas --parts real laws": "wider range",
-    "optimizer.ablation": "no clustering",
-    "optimizer.paper --models 'logistic regression'": "by clusters",
-    "megp tables --methods kpca-cosine+ kpca-cosine pca best-100": "kpca-cosine+ against best-100",
-    "breadth": "longest wait",
-    "megp defaults": "one elite",
-    "megp illustrations curves srbench --methods kpca-cosine+ pca": "8: mean negative cosine",
+    "scoreboard --methods fastmegp paper histgb": ("r2", "friedman, held out", 0.9, 1),
+    "raw_tables --methods fastmegp": ("Mean test R²", "fastmegp", 0.85, 1),
+    "features --methods fastmegp": ("Test R²", "fastmegp", 0.8, 1),
+    "engine authors threads": ("authors", "r2", 0.9, 1),
+    "formulas --parts real laws": ("Means over all", "r2", 0.5, 1),
+    "optimizer.ablation": ("60 evaluations", "ratio", 1e-6, 1e6),
+    "optimizer.paper --models 'logistic regression'": ("Geometric mean regret by clusters", "cg-gpucb2", 1e-6, 2),
+    "megp tables --methods kpca-cosine+ kpca-cosine pca best-100": ("Table 2", "mean gain in median R²", -0.2, 0.2),
+    "breadth": ("Ctrl-C", "longest wait", 0, np.inf),
+    "megp defaults": ("Gain in median", ("mean", "real"), -0.1, 0.1),
+    "megp illustrations curves srbench --methods kpca-cosine+ pca": ("At the last", "6: test R²", 0.6, 1),
 }
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 @pytest.mark.parametrize("command", QUICK)
-def test_quick_mode(command, tmp_path, monkeypatch, capsys):
+def test_quick_mode_gives_sound_figures(command, tmp_path, monkeypatch):
     if command == "breadth" and sys.platform != "linux":
         pytest.skip("reads memory from /proc")
-    module, *options = shlex.split(command)
+    (module, *options), shown = shlex.split(command), {}
     monkeypatch.setattr(sys, "argv", [module, *options, "--quick", "--results", str(tmp_path)])
+    monkeypatch.setattr(runner, "show", shown.__setitem__)
     runpy.run_module(f"scripts.{module}", run_name="__main__")
-    assert QUICK[command] in capsys.readouterr().out
+    start, column, low, high = QUICK[command]
+    figures = next(table for title, table in shown.items() if title.startswith(start))[column].dropna()
+    assert len(figures) and figures.between(low, high).all(), figures
 
 
 def options(folder, scheduler=None):
