@@ -1,5 +1,8 @@
 """Slow, obvious versions of the kernels. They share only the node layout with the product."""
 
+import math
+import operator
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -41,6 +44,35 @@ def expressions(columns, max_leaves=8):
         ),
         max_leaves=max_leaves,
     )
+
+
+# The unguarded operators of expressions, each with its arity.
+MATHS = {"+": (2, operator.add), "-": (2, operator.sub), "*": (2, operator.mul), "/": (2, operator.truediv)}
+MATHS |= {"^": (2, math.pow), "max": (2, max), "min": (2, min), "neg": (1, operator.neg), "abs": (1, abs)}
+MATHS |= {name: (1, getattr(math, name)) for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")}
+MATHS |= {name: (1, getattr(math, name)) for name in ("asin", "acos", "atan")}
+
+
+def mathematics(max_leaves=6):
+    """Expressions of two inputs."""
+    leaves = st.tuples(st.just("input"), st.integers(0, 1)) | st.integers(-6, 6).map(lambda i: ("number", i / 2))
+    return st.recursive(
+        leaves,
+        lambda inner: st.one_of([st.tuples(st.just(name), *[inner] * arity) for name, (arity, _) in MATHS.items()]),
+        max_leaves=max_leaves,
+    )
+
+
+def value_of(expression, point):
+    """An expression's value at one point, or NaN if any part has none."""
+    name, *parts = expression
+    if name in ("number", "input"):
+        return parts[0] if name == "number" else float(point[parts[0]])
+    operands = [value_of(part, point) for part in parts]
+    try:
+        return MATHS[name][1](*operands) if all(map(math.isfinite, operands)) else math.nan
+    except (ArithmeticError, ValueError):
+        return math.nan
 
 
 def flatten(expression):

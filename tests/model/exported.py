@@ -1,6 +1,7 @@
 """Running exported source. Each runner takes rows as dicts and returns (rows, outputs), NaN where there is no value."""
 
 import ctypes
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -9,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -69,6 +71,21 @@ class Compiled:
 def run_c(source, rows):
     compiled = Compiled(source)
     return np.array([[compiled.call("fastmegp_predict", row, ctypes.c_double)[0]] for row in rows])
+
+
+def run_spreadsheet(rows, folder):
+    """Have LibreOffice compute each pair of cells and a formula."""
+    program, openpyxl = shutil.which("soffice") or pytest.skip("needs LibreOffice"), pytest.importorskip("openpyxl")
+    book = openpyxl.Workbook()
+    for i, (cells, formula) in enumerate(rows, 1):
+        book.active.append([*cells, re.sub(r"\b([A-C])2\b", rf"\g<1>{i}", formula)])
+        for j, cell in enumerate(cells, 1):
+            if isinstance(cell, str):
+                book.active.cell(i, j).data_type = "s"  # A level may look like a formula.
+    book.save(folder / "book.xlsx")
+    options = [f"-env:UserInstallation={(folder / 'profile').as_uri()}", "--headless", "--convert-to", "csv"]
+    subprocess.run([program, *options, "book.xlsx"], cwd=folder, check=True, capture_output=True)
+    return pd.to_numeric(pd.read_csv(folder / "book.csv", header=None, encoding="latin-1").iloc[:, -1], errors="coerce")
 
 
 RUNNERS = {"python": run_python, "c": run_c, "sql": run_sql}

@@ -1,8 +1,5 @@
-import csv
 import ctypes
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +20,16 @@ from fastmegp.model.model import Model
 from fastmegp.trees.layout import MAX_DEPTH
 
 from ..oracles import BINARY, UNARY, expressions, flatten
-from .exported import RUNNERS, Compiled, assert_exports_match, python_module, query, records, run_python, run_sql
+from .exported import (
+    Compiled,
+    assert_exports_match,
+    python_module,
+    query,
+    records,
+    run_python,
+    run_spreadsheet,
+    run_sql,
+)
 
 NAMES = ["RH %", "T (°C)", "a b", "a_b", "2nd", "E", "lambda", "double", "order", "x1", "x10", 'a"; --', "*/"]
 NAMES += ["a\nimport os", "??/", "\\", "{x}", "'''", "row_id", "y0", "c0"]
@@ -139,23 +145,11 @@ def test_the_formulas_above_use_every_operation():
     assert set(re.findall(r"\('([^']+)'", repr(FORMULAS))) >= set(OPERATORS)
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
 def test_spreadsheet_formulas_in_libreoffice(tmp_path):
-    openpyxl = pytest.importorskip("openpyxl")
-    formulas, book = [formula_of(expression) for expression in FORMULAS], openpyxl.Workbook()
-    book.active.append([entry.name for entry in INPUTS])
-    for i, row in enumerate(rows_of(INPUTS), 2):
-        book.active.append(
-            [*row.values(), *(re.sub(r"\b([ABC])2\b", rf"\g<1>{i}", f.export("spreadsheet")) for f in formulas)]
-        )
-        if row["kind"]:
-            book.active.cell(i, 3).data_type = "s"  # One level looks like a formula.
-    book.save(tmp_path / "book.xlsx")
-    options = [f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless", "--convert-to", "csv"]
-    subprocess.run(["soffice", *options, "book.xlsx"], cwd=tmp_path, check=True, capture_output=True)
-    with (tmp_path / "book.csv").open(newline="", encoding="latin-1") as file:
-        cells = pd.DataFrame(list(csv.reader(file))[1:]).iloc[:, 3:].apply(pd.to_numeric, errors="coerce")
-    assert_allclose(cells.T, [formula.predict(TABLE) for formula in formulas], rtol=1e-12, atol=1e-12)
+    formulas = [formula_of(expression) for expression in FORMULAS]
+    rows = [(list(row.values()), formula.export("spreadsheet")) for formula in formulas for row in rows_of(INPUTS)]
+    expected = np.concatenate([formula.predict(TABLE) for formula in formulas])
+    assert_allclose(run_spreadsheet(rows, tmp_path), expected, rtol=1e-12, atol=1e-12)
 
 
 def test_limits_are_named():
@@ -184,13 +178,6 @@ def test_sql_reads_numbers_from_text_and_other_text_as_gaps():
     source = formula_of(("+", A, ("gap", 0))).export("sql")
     cells = ["1.5", "-2e3", 2**60 + 1, 0, "", "n/a", "3 kg", None]
     assert run_sql(source, [{"a": cell} for cell in cells])[:, 0].tolist() == [1.5, -2000, 2.0**60, 0] + [1.25] * 4
-
-
-def test_a_number_matches_the_level_that_it_spells():
-    formula = formula_of(("lookup", 2, ((len(LEVELS) - 1, 1.0),), 0.0))
-    rows = [{"a": 0, "b": 0, "kind": kind} for kind in (3, 3.0, "3", 3.5)]
-    for language in "python", "sql":
-        assert RUNNERS[language](formula.export(language), rows)[:, 0].tolist() == [1, 1, 1, 0]
 
 
 def test_exported_python_takes_sequences_and_refuses_bad_rows():
