@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from .._runtime import checks
+from ..expressions.expression import GAP, OTHER
 from ..model import labels
 from ..model.columns import FINGERPRINTS, MANY_LEVELS, Input, level_codes
 
@@ -111,7 +112,7 @@ def _read_frame(
         counts = Counter({value: count for value, count in counts.items() if value == value})  # polars keeps NaN
         entry = entry or _learn(str(name), counts, dtype in (nw.Categorical, nw.Enum), min_level_rows)
         codes = dict(zip(counts, _codes(entry, counts), strict=True))
-        if known and entry.levels and max(codes.values(), default=0) > len(entry.levels):
+        if known and entry.levels and len(entry.levels) + 1 in codes.values():
             _remark_on_new_levels(entry, counts)
         table[:, i] = np.nan
         table[present, i] = np.fromiter(map(codes.get, values, repeat(np.nan)), np.float64)
@@ -179,7 +180,8 @@ def _check_is_category(name: str, counts: Counter) -> None:
 
 def _codes(entry: Input, values: Collection) -> list[float]:
     if entry.levels is not None:
-        return [len(entry.levels) + 1 if i is None else i for i in labels.match(entry.levels, values)]
+        special = {GAP: np.nan, OTHER: len(entry.levels) + 1}
+        return [special.get(i, i) for i in labels.match(entry.levels, values)]
     numbers = []
     for value in values:
         if (number := value if labels.is_number(value) else labels.as_number(value)) is None:

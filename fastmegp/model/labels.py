@@ -2,7 +2,8 @@
 
 Files and databases respell labels: TRUE comes back as True or 1, and 01 as 1 or 1.0. So a cell that
 spells a number matches the level that spells the same number. If several levels do, they were distinct
-in training, and only the exact text matches, as it does for any other label.
+in training, and only the exact text matches, as it does for any other label. Empty text is a gap,
+unless training had it as a level.
 """
 
 import re
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from ..expressions.expression import GAP, OTHER
 from .columns import FINGERPRINTS, Input
 
 NUMERAL = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
@@ -47,12 +49,17 @@ def by_number(levels: Sequence[str]) -> dict[float, int]:
     return {x: i for i, x in enumerate(numbers) if x is not None and counts[x] == 1 and abs(x) < MAX_NUMBER}
 
 
-def match(levels: Sequence[str], values: Iterable[Any]) -> list[int | None]:
-    """Return the index of each value's level, or None if it has none. No value is a gap."""
-    texts = {text: i for i, text in enumerate(levels)}
-    found = [(value, texts.get(label(value))) for value in values]
-    numbers: dict[Any, int] = by_number(levels) if any(i is None for _, i in found) else {}
-    return [numbers.get(as_number(value)) if i is None and numbers else i for value, i in found]
+def by_text(levels: Sequence[str]) -> dict[str, int]:
+    """Return the index of each level by its exact text."""
+    return {"": GAP} | {text: i for i, text in enumerate(levels)}
+
+
+def match(levels: Sequence[str], values: Iterable[Any]) -> list[int]:
+    """Return the index of each value's level, or `OTHER`, or `GAP` for empty text. No value is None or NaN."""
+    texts = by_text(levels)
+    found = [(value, texts.get(label(value), OTHER)) for value in values]
+    numbers: dict[Any, int] = by_number(levels) if any(i == OTHER for _, i in found) else {}
+    return [numbers.get(as_number(value), OTHER) if i == OTHER and numbers else i for value, i in found]
 
 
 def fingerprint(value: Any) -> int:
@@ -67,5 +74,5 @@ def new_levels(entry: Input, values: Iterable[Any]) -> list[str]:
     values, rare = list(values), set(entry.fingerprints or ())
     if not entry.levels or len(rare) == FINGERPRINTS:  # a column of identifiers, where new ones are no news
         return []
-    unmatched = (value for value, i in zip(values, match(entry.levels, values), strict=True) if i is None)
+    unmatched = (value for value, i in zip(values, match(entry.levels, values), strict=True) if i == OTHER)
     return sorted({label(value) for value in unmatched if fingerprint(value) not in rare})

@@ -44,6 +44,7 @@ def test_every_kind_of_frame_gives_the_same_model(model):
 def test_every_kind_of_gap_is_the_same_and_a_numeric_one_is_the_median(model):
     X, _ = shop()
     np.testing.assert_array_equal(model.predict(X.assign(kind=None)), model.predict(X.assign(kind=np.nan)))
+    np.testing.assert_array_equal(model.predict(X.assign(kind=None)), model.predict(X.assign(kind="")))
     median = X["size"].quantile(0.5, "lower")
     np.testing.assert_array_equal(model.predict(X.assign(size=np.nan)), model.predict(X.assign(size=median)))
 

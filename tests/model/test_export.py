@@ -1,5 +1,4 @@
 import ctypes
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -129,8 +128,8 @@ FORMULAS = [
     ("+", ("/", A, ("*", B, number(3))), ("*", ("gap", 0), ("lookup", 2, ((0, 1.0), (OTHER, 0.25)), 0.0))),
     ("*", ("min", EFFECT, ("tanh", B)), ("exp", ("cos", ("sin", ("abs", A))))),
     ("+", ("max", ("sqrt", A), number(1)), ("^", ("abs", B), number(1.4))),
-    ("log", B),
-    ("-", ("asin", A), ("*", ("acos", ("tanh", B)), ("atan", ("^", number(2), B)))),
+    *((symbol, A, B)[: 1 + entry.arity] for symbol, entry in OPERATORS.items() if symbol != "^"),
+    ("^", ("exp", A), B),
 ]
 
 
@@ -139,10 +138,6 @@ def test_formulas_match_even_where_they_have_no_value(expression):
     formula = formula_of(expression)
     assert_exports_match(formula.export, rows_of(INPUTS), formula.predict(TABLE), 1)
     assert "--" not in code_only(formula.export("c"), formula.export("sql"))
-
-
-def test_the_formulas_above_use_every_operation():
-    assert set(re.findall(r"\('([^']+)'", repr(FORMULAS))) >= set(OPERATORS)
 
 
 def test_spreadsheet_formulas_in_libreoffice(tmp_path):
@@ -174,10 +169,13 @@ def test_sql_tells_names_apart_and_refuses_a_missing_column():
         run_sql(source, [{"e": 5}])
 
 
-def test_sql_reads_numbers_from_text_and_other_text_as_gaps():
+def test_sql_reads_numbers_from_text_and_words_as_gaps_but_does_not_guess():
     source = formula_of(("+", A, ("gap", 0))).export("sql")
-    cells = ["1.5", "-2e3", 2**60 + 1, 0, "", "n/a", "3 kg", None]
-    assert run_sql(source, [{"a": cell} for cell in cells])[:, 0].tolist() == [1.5, -2000, 2.0**60, 0] + [1.25] * 4
+    cells = ["1.5", "-2e3", 2**60 + 1, 0, "", "n/a", None]
+    assert run_sql(source, [{"a": cell} for cell in cells])[:, 0].tolist() == [1.5, -2000, 2.0**60, 0] + [1.25] * 3
+    for query_text in source, export.of_model(model_of([("column", 0)]), "sql"):
+        rows = [{"a": cell, "b": 0, "kind": None} for cell in ("3 kg", "1,5", "$40", 3)]
+        assert np.isnan(run_sql(query_text, rows)[:, 0]).tolist() == [True, True, True, False]
 
 
 def test_exported_python_takes_sequences_and_refuses_bad_rows():

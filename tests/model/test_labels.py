@@ -1,6 +1,7 @@
 """One rule for labels, in `predict` and in every export; new levels; and levels too rare to store."""
 
 import ctypes
+import datetime
 import io
 import pickle
 import shutil
@@ -18,8 +19,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastmegp import MEGPRegressor, load
 from fastmegp._runtime.checks import DataWarning
-from fastmegp.data.table import kept_levels
-from fastmegp.expressions.expression import GAP
+from fastmegp.data.table import MAX_LEVELS, kept_levels
+from fastmegp.expressions.expression import GAP, OTHER
 from fastmegp.model import export, labels
 from fastmegp.model.columns import Input
 
@@ -45,7 +46,9 @@ def numbering(levels, language):
 
 
 def cases(levels):
-    return zip(*[(cell, i) for i, cells in enumerate(SPELLINGS[levels]) for cell in cells], (None, -1), strict=True)
+    return zip(
+        *[(cell, i) for i, cells in enumerate(SPELLINGS[levels]) for cell in cells], ("", -1), (None, -1), strict=True
+    )
 
 
 def in_c(levels, cells):
@@ -57,7 +60,7 @@ def in_c(levels, cells):
 @pytest.mark.parametrize("levels", SPELLINGS)
 def test_every_spelling_finds_its_level_in_every_language(levels):
     cells, expected = cases(levels)
-    assert [len(levels) if i is None else i for i in labels.match(levels, cells[:-1])] == list(expected[:-1])
+    assert [len(levels) if i == OTHER else max(i, -1) for i in labels.match(levels, cells[:-1])] == list(expected[:-1])
     for language, run in ("python", run_python), ("sql", run_sql):
         assert_array_equal(run(numbering(levels, language), [{"kind": cell} for cell in cells])[:, 0], expected)
     assert_array_equal(in_c(levels, cells), expected)
@@ -66,6 +69,9 @@ def test_every_spelling_finds_its_level_in_every_language(levels):
 def test_every_spelling_finds_its_level_in_a_spreadsheet(tmp_path):
     rows = [([cell], numbering(levels, "spreadsheet")) for levels in SPELLINGS for cell in next(cases(levels))]
     expected = [i for levels in SPELLINGS for i in list(cases(levels))[1]]
+    typed = ("50%", "2024-03-01", "")  # A sheet makes numbers of the first two, and an empty cell of the last.
+    rows += [([cell], numbering(typed, "spreadsheet")) for cell in (0.5, datetime.date(2024, 3, 1), None, "50%", 7)]
+    expected += [0, 1, 2, 0, 3]
     assert list(zip(rows, run_spreadsheet(rows, tmp_path), strict=True)) == list(zip(rows, expected, strict=True))
 
 
@@ -76,7 +82,7 @@ TEXTS = st.lists(st.sampled_from([*"0011.+-e x", "true", "FALSE"]), max_size=4).
 @given(st.lists(TEXTS, min_size=1, max_size=8, unique=True).map(tuple), st.lists(TEXTS, min_size=60, max_size=60))
 def test_the_exports_agree_with_the_rule_on_any_text(levels, cells):
     cells = [*levels, *cells]
-    expected = [len(levels) if i is None else i for i in labels.match(levels, cells)]
+    expected = [len(levels) if i == OTHER else max(i, -1) for i in labels.match(levels, cells)]
     assert expected[: len(levels)] == list(range(len(levels)))  # Distinct levels stay distinct.
     assert_exports_match(lambda language: numbering(levels, language), [{"kind": x} for x in cells], expected, 0)
 
@@ -96,6 +102,11 @@ def test_a_category_survives_a_csv_file_and_to_sql(levels):
             with closing(sqlite3.connect(":memory:")) as database:
                 table.to_sql("data", database, index=False)
                 assert_allclose(pd.read_sql(source.export("sql"), database).prediction, source.predict(X), atol=1e-9)
+
+
+def test_sql_holds_as_many_levels_as_a_model_may():
+    levels = tuple(f"{i:05}" for i in range(MAX_LEVELS))
+    assert run_sql(numbering(levels, "sql"), [{"kind": 9876}, {"kind": "x"}])[:, 0].tolist() == [9876, MAX_LEVELS]
 
 
 def test_a_column_of_booleans_is_read_from_its_text(tmp_path):

@@ -45,7 +45,7 @@ double fastmegp_level(int input, const char *text) {{
     const double number = spelt(text);
     int i = 0;
     while (known[i].text && known[i].number != number && strcmp(known[i].text, text)) i++;
-    return known[i].text ? i : i + 1;
+    return known[i].text ? (double)i : *text ? i + 1.0 : NAN;
 }}
 """
 # Only the helpers in use are written, so that compilers have nothing to warn of.

@@ -118,8 +118,7 @@ def write(routine: Routine) -> str:
     constants = [f"CLASSES = {list(routine.classes)!a}"] if routine.classes else []
     constants += [f"_USED = {used}", f"_NUMERIC = {numeric}"]
     for i, levels in categories.items():
-        texts = {text: j for j, text in enumerate(levels)}
-        constants.append(f"_LEVELS_{i} = {texts!a}, {labels.by_number(levels)}")
+        constants.append(f"_LEVELS_{i} = {labels.by_text(levels)!a}, {labels.by_number(levels)}")
     constants += [f"_TABLE_{i} = {table}" for i, table in enumerate(code.tables)]
     spellings = {entry.spelling.get("python", symbol) for symbol, entry in OPERATORS.items()}
     head = _HEAD.format(

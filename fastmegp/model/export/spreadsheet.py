@@ -1,5 +1,6 @@
 """A formula for one spreadsheet cell, which reads the inputs from A2, B2 and so on."""
 
+import re
 from collections import defaultdict
 from typing import ClassVar
 
@@ -13,6 +14,8 @@ from .routine import Code, Routine
 MAX_LENGTH = 8192
 MAX_TEXT = 255
 MAX_COLUMNS = 16_384
+
+_CONVERTED = r"[$€£]?[0-9][0-9 %/:.,-]*"  # labels such as 50% and 2024-03-01, which a sheet turns into numbers
 
 
 class _Sheet(Code):
@@ -34,21 +37,24 @@ class _Sheet(Code):
     def lookup(self, index: int, pairs: Pairs, default: float) -> str:
         cell, levels = _cell(index), self.inputs[index].levels or ()
         *values, gap, other = by_level(pairs, default, self.inputs[index])
+        gap = values[levels.index("")] if "" in levels else gap
         numbers = {level: number for number, level in labels.by_number(levels).items()}
         tests: dict[float, list[str]] = defaultdict(list)
         for level, value in enumerate(values):
             if value != other:
-                tests[value] += self._tests(cell, levels[level], numbers.get(level))
+                tests[value] += self._tests(cell, levels[level], numbers.get(level), bool(numbers))
         # A sum, since IF may be nested only 64 deep.
         parts = [f"IF(OR({','.join(each)}),{self.number(value - other)},0)" for value, each in tests.items()]
         total = "+".join([self.number(other), *parts] if other or not parts else parts)
         return f'IF({cell}="",{self.number(gap)},{total})'
 
-    def _tests(self, cell: str, text: str, number: float | None) -> list[str]:
+    def _tests(self, cell: str, text: str, number: float | None, has_numbers: bool) -> list[str]:
         """The ways in which a cell can match a level, by the rule in `labels`."""
         tests = [f"EXACT({cell},{_string(text)})"]  # EXACT tells case apart and knows no wildcards.
         if number is not None:
             tests.append(f"IFERROR(VALUE({cell})={self.number(number)},FALSE)")
+        elif not has_numbers and labels.as_number(text) is None and re.fullmatch(_CONVERTED, text):
+            tests.append(f"IFERROR({cell}=VALUE({_string(text)}),FALSE)")
         for word in (word.upper() for word, value in labels.BOOLEANS.items() if value == number):
             tests += f"{cell}={word}", f'UPPER(TRIM({cell}))="{word}"'
         return tests

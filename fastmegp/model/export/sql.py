@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from ...expressions.expression import GAP, OTHER, Expression, Pairs, walk
 from .. import labels
-from ..columns import Input
 from .routine import Code, Routine, largest
 
 MAX_COLUMNS = 2000  # SQLite's default limit on a result
@@ -30,18 +29,31 @@ def _case(subject: str, cases: Sequence[tuple[str, str]], otherwise: str) -> str
     return f"CASE {subject}{branches} ELSE {otherwise} END" if cases else otherwise
 
 
-def _encoded(name: str, entry: Input) -> str:
-    """Read a cell as a number or NULL, or as the index of its level by the rule in `labels`."""
-    x = "data." + _quoted(name, '"')  # Unqualified, a misspelt name in double quotes would be read as a string.
+def _number(x: str) -> str:
+    """Read a cell as the number that it is or spells, or else as NULL."""
     words = _case(f"lower(trim({x}))", [(_quoted(word), repr(n)) for word, n in labels.BOOLEANS.items()], "NULL")
     # Text such as '1.5' passes this test. NULL and 'n/a', which a cast alone would read as 0, do not.
-    number = f"iif({x} = CAST({x} AS NUMERIC), CAST({x} AS REAL), {words})"
-    if entry.levels is None:
-        return number
+    return f"iif({x} = CAST({x} AS NUMERIC), CAST({x} AS REAL), {words})"
+
+
+def _level(x: str, levels: Sequence[str]) -> str:
+    """Read a cell as the index of its level, by the rule in `labels`."""
     text = f"CAST(iif(typeof({x}) = 'real' AND {x} = round({x}), CAST({x} AS INTEGER), {x}) AS TEXT)"
-    exact = _case(text, [(_quoted(level), str(i)) for i, level in enumerate(entry.levels)], str(OTHER))
-    level = _case(number, [(repr(n), str(i)) for n, i in labels.by_number(entry.levels).items()], exact)
+    exact = _case(text, [(_quoted(level), str(i)) for level, i in labels.by_text(levels).items()], str(OTHER))
+    level = _case(_number(x), [(repr(n), str(i)) for n, i in labels.by_number(levels).items()], exact)
     return f"iif({x} IS NULL, {GAP}, {level})"
+
+
+def _reading(routine: Routine) -> list[str]:
+    """The first stage. A number that cannot be read, such as '1,5' or '3 kg', is no gap: its row gets no result."""
+    names, results, garbled = _distinct([entry.name for entry in routine.inputs]), [], []
+    for i in routine.reads():
+        x = "data." + _quoted(names[i], '"')  # Unqualified, a misspelt name in double quotes would be read as a string.
+        levels = routine.inputs[i].levels
+        results.append(f"{_number(x) if levels is None else _level(x, levels)} AS x{i}")
+        if levels is None:
+            garbled.append((f"{x} != CAST({x} AS NUMERIC) AND {x} GLOB '*[0-9]*'", "0"))
+    return ["data.rowid AS row_id", _case("1", garbled, "1") + " AS readable", *results]
 
 
 def _quoted(text: str, mark: str = "'") -> str:
@@ -65,20 +77,21 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 def write(routine: Routine) -> str:
     code = _Sql(routine.inputs)
-    names = _distinct([entry.name for entry in routine.inputs])
-    stages = [["data.rowid AS row_id", *(f"{_encoded(names[i], routine.inputs[i])} AS x{i}" for i in routine.reads())]]
+    stages = [_reading(routine)]
     totals = [f"y{k}" for k in range(len(routine.outputs))]
     if routine.blocks:
         columns = [f"{code(column)} AS c{j}" for j, column in enumerate(routine.columns)]
-        stages.append(["row_id", *columns, *(f"0.0 AS {name}" for name in totals)])
+        stages.append(["row_id", "readable", *columns, *(f"0.0 AS {name}" for name in totals)])
     last_use = {j: i for i, block in enumerate(routine.blocks) for j in _leaves(block.steps, "column")}
     for i, block in enumerate(routine.blocks):
         stages += _stages(block.steps, code)
         later = [f"c{j}" for j, last in last_use.items() if last > i]
         sums = [f"{y} + ({code(part)}) AS {y}" for y, part in zip(totals, block.sums, strict=True)]
-        stages.append(["row_id", *later, *sums])
+        stages.append(["row_id", "readable", *later, *sums])
     stages += _stages(routine.steps, code)
-    stages.append(["row_id", *(f"{code(output)} AS y{k}" for k, output in enumerate(routine.outputs))])
+    stages.append(
+        ["row_id", *(f"iif(readable, {code(output)}, NULL) AS y{k}" for k, output in enumerate(routine.outputs))]
+    )
     stages.append(["row_id", *_results(routine, code)])
     width = 0
     for stage in stages:
