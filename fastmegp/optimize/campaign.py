@@ -1,7 +1,14 @@
 """The campaign file: a JSON document that holds an optimiser's whole state."""
 
+import hashlib
+import json
 import math
+import threading
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +17,7 @@ from .._runtime import checks
 from .._runtime.files import StrPath, read_json, write_json
 from .._runtime.schema import Field
 from .dimensions import Categorical, Dimension, Integer, Real
-from .history import DONE, MAX_ID, MAX_TRIALS, STATUSES, History, Record
+from .history import DONE, MAX_ID, MAX_TRIALS, PENDING, STATUSES, History, Record
 from .space import MAX_DIMENSIONS, Space
 from .strategy import GrowingKappa, Strategy
 
@@ -18,7 +25,9 @@ KIND = "fastmegp-campaign"
 FORMAT = 1
 MAX_BYTES = 64 * 2**20
 MAX_SEED = 2**64 - 1
+LOCK_SECONDS = 600
 _MAX_NESTING = 20
+_making_lock = threading.Lock()
 _TYPES: dict[str, Any] = {"real": Real, "integer": Integer, "categorical": Categorical}
 
 
@@ -52,8 +61,8 @@ def _describe(axis: Dimension, label: str) -> dict[str, Any]:
         raise ValueError(f"dimension {label} cannot be saved: {error}; use labels as choices") from None
 
 
-def save(path: StrPath, campaign: Campaign) -> None:
-    """Write a campaign atomically."""
+def describe(campaign: Campaign) -> dict[str, Any]:
+    """Return a campaign as JSON data."""
     space, kappa = campaign.history.space, campaign.strategy.kappa
     if callable(kappa) and type(kappa) is not GrowingKappa:
         raise ValueError(f"kappa cannot be saved: JSON cannot bring back {kappa!r:.80}; use a number or GrowingKappa")
@@ -71,7 +80,7 @@ def save(path: StrPath, campaign: Campaign) -> None:
                 "value": record.value if record.status == DONE else None,
             }
         )
-    document = {
+    return {
         "kind": KIND,
         "format": FORMAT,
         "space": axes,
@@ -81,7 +90,6 @@ def save(path: StrPath, campaign: Campaign) -> None:
         "next_id": campaign.history.next_id,
         "trials": trials,
     }
-    write_json(path, document, indent=1, max_bytes=MAX_BYTES)
 
 
 def _read_dimension(entry: Field) -> Dimension:
@@ -138,8 +146,7 @@ def _read(document: Field) -> Campaign:
     return Campaign(history, _read_strategy(document["strategy"]), document["seed"].whole(0, MAX_SEED))
 
 
-def load(path: StrPath) -> Campaign:
-    """Read a campaign, or raise ValueError naming the file and its fault."""
+def _parse(path: StrPath) -> Campaign:
     document = read_json(path, max_bytes=MAX_BYTES)
     try:
         return _read(Field(document))
@@ -147,3 +154,75 @@ def load(path: StrPath) -> Campaign:
         raise ValueError(f"cannot load {path}: {error}") from None
     except RecursionError:
         raise ValueError(f"cannot load {path}: it is nested too deeply") from None
+
+
+@contextmanager
+def locked(path: StrPath) -> Iterator[None]:
+    """Take turns with every other thread and process that uses the file. A thread may nest these."""
+    from filelock import FileLock, Timeout  # it loads asyncio, which an optimiser without a file can do without
+
+    real = Path(path).resolve()
+    real.parent.stat()  # filelock would make a mistyped folder
+    with _making_lock:  # Nesting works only if every caller gets the same object.
+        lock = FileLock(real.with_name(f".{real.name}.lock"), is_singleton=True)
+    try:
+        held = lock.acquire(LOCK_SECONDS)
+    except Timeout:
+        raise TimeoutError(f"another program holds the lock on {path}, so nothing was changed") from None
+    with held:
+        yield
+
+
+def has_content(path: StrPath) -> bool:
+    """Say whether there is a file with something in it."""
+    return Path(path).is_file() and Path(path).stat().st_size > 0
+
+
+def _digest(path: StrPath) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.sha256(file.read(MAX_BYTES)).digest()
+
+
+def load(path: StrPath) -> tuple[Campaign, bytes]:
+    """Return a campaign and its file's digest, or raise ValueError naming the file and its fault."""
+    Path(path).stat()  # A mistyped name must not leave a lock file behind.
+    with ExitStack() as stack:
+        # Windows cannot replace a file while it is being read, so readers take turns too, where they may.
+        with suppress(OSError):
+            stack.enter_context(locked(path))
+        return _parse(path), _digest(path)
+
+
+def _lost_trials(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> int:
+    """Count the old trials that the new ones lack. A pending one lives on in any trial at its point."""
+
+    def count(trials: list[dict[str, Any]], *keys: str) -> Counter[str]:
+        return Counter(json.dumps([trial[key] for key in keys], sort_keys=True) for trial in trials)
+
+    waiting, finished = ([trial for trial in old if (trial["status"] == PENDING) is flag] for flag in (True, False))
+    return (count(finished, "x", "value") - count(new, "x", "value") + (count(waiting, "x") - count(new, "x"))).total()
+
+
+def _check_replaceable(path: StrPath, document: dict[str, Any]) -> None:
+    try:
+        old = describe(_parse(path))
+    except ValueError as error:
+        raise FileExistsError(f"{error}. Choose another name, or replace it with save(path, overwrite=True)") from None
+    if lost := _lost_trials(old["trials"], document["trials"]):
+        raise FileExistsError(
+            f"saving would lose {lost:,} of the trials in {path}. Resume them with Optimizer.load or "
+            "minimize(checkpoint=...), choose another name, or replace them with save(path, overwrite=True)"
+        )
+
+
+def save(path: StrPath, campaign: Campaign, known: Collection[bytes], overwrite: bool) -> bytes:
+    """Write a campaign atomically, and return the file's digest.
+
+    `known` holds the digests of the files that the caller has read or written, which it may replace freely.
+    """
+    document = describe(campaign)
+    with locked(path):
+        if not overwrite and has_content(path) and _digest(path) not in known:
+            _check_replaceable(path, document)
+        write_json(path, document, indent=1, max_bytes=MAX_BYTES)
+        return _digest(path)

@@ -37,13 +37,15 @@ class _Range:
             object.__setattr__(self, name, self._cast(name, getattr(self, name)))
         object.__setattr__(self, "log", checks.flag("log", self.log))
         width = self.high - self.low
-        if not 0 < width < 1e300:
-            raise ValueError(f"low must be below high, by less than 1e300: {self}")
+        if not 0 <= width < 1e300:
+            raise ValueError(f"low must be below high, by less than 1e300, or equal to it: {self}")
         if self.log and self.low <= 0:
             raise ValueError(f"a log scale needs low above zero: {self}")
-        if self.step is not None and not (self.step > 0 and width / self.step < MAX_LEVELS and self.size > 1):
+        if self.step is not None and not (
+            self.step > 0 and width / self.step < MAX_LEVELS and (self.size > 1 or not width)
+        ):
             raise ValueError(f"step must be positive and give 2 to {MAX_LEVELS:,} levels: {self}")
-        resolution = (self.step or width / 1e6) / max(abs(self.low), abs(self.high))
+        resolution = (self.step or width / 1e6) / max(abs(self.low), abs(self.high)) if width else 1.0
         if isinstance(self.low, float) and resolution < 3e-16:
             raise ValueError(f"the range or step is too fine for floating point; search an offset: {self}")
 
@@ -53,18 +55,25 @@ class _Range:
     @cached_property
     def size(self) -> float:
         """The number of values, which is infinite without a step."""
+        if self.low == self.high:
+            return 1
         if self.step is None:
             return math.inf
         steps = _DECIMAL.divide(_DECIMAL.subtract(_decimal(self.high), _decimal(self.low)), _decimal(self.step))
         return math.floor(float(steps) + 1e-9) + 1
 
     @cached_property
+    def _spacing(self) -> float:
+        """The gap between levels, or 0 if there are none. A fixed value has no range, so its size stands in."""
+        return abs(self.low) or 1.0 if self.low == self.high else self.step or 0.0
+
+    @cached_property
     def _frame(self) -> tuple[float, float]:
         """The origin and width of the unit interval, on the axis's own scale."""
         start, stop = self.low, self.high
-        if self.step is not None:
-            start = max(start - self.step / 2, start / 2) if self.log else start - self.step / 2
-            stop = self.low + (self.size - 0.5) * self.step
+        if spacing := self._spacing:
+            start = max(start - spacing / 2, start / 2) if self.log else start - spacing / 2
+            stop = self.low + (self.size - 0.5) * spacing
         if self.log:
             start, stop = math.log(start), math.log(stop)
         return start, stop - start
@@ -78,7 +87,7 @@ class _Range:
         return np.exp(origin + width * units) if self.log else origin + width * units
 
     def _index(self, units: Any) -> Any:
-        return np.minimum(np.maximum(np.rint((self._unscale(units) - self.low) / self.step), 0), self.size - 1)
+        return np.minimum(np.maximum(np.rint((self._unscale(units) - self.low) / self._spacing), 0), self.size - 1)
 
     def _check(self, name: str, value: Any) -> float:
         value = self._cast(name, value)
@@ -92,20 +101,19 @@ class _Range:
         return float(self._scale(value))
 
     def _level(self, index: int) -> float:
-        assert self.step is not None
         # Decimal arithmetic makes the third step of 0.1 read 0.3.
-        exact = _DECIMAL.fma(index, _decimal(self.step), _decimal(self.low))
+        exact = _DECIMAL.fma(index, _decimal(self._spacing), _decimal(self.low))
         return min(type(self.low)(exact), self.high)
 
     def _decode(self, unit: float) -> float:
-        if self.step is not None:
+        if self._spacing:
             return self._level(int(self._index(unit)))
         if not 0 < unit < 1:
             return self.low if unit <= 0 else self.high
         return min(max(float(self._unscale(unit)), self.low), self.high)
 
     def _snap(self, units: np.ndarray) -> np.ndarray:
-        return self._scale(self.low + self._index(units) * self.step)
+        return self._scale(self.low + self._index(units) * self._spacing)
 
 
 @dataclass(frozen=True)
@@ -115,7 +123,7 @@ class Real(_Range):
     Parameters
     ----------
     low, high : float
-        The bounds.
+        The bounds. Equal bounds hold the dimension fixed.
     log : bool, default=False
         Search on a logarithmic scale; `low` must be above zero.
     step : float, optional
@@ -130,7 +138,7 @@ class Integer(_Range):
     Parameters
     ----------
     low, high : int
-        The bounds.
+        The bounds. Equal bounds hold the dimension fixed.
     log : bool, default=False
         Search on a logarithmic scale; `low` must be above zero.
     step : int, default=1

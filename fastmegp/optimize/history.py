@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,8 @@ class History:
     maximize: bool
     records: tuple[Record, ...]
     points: np.ndarray  # in the unit cube
+    statuses: np.ndarray
+    values: np.ndarray
     next_id: int
 
     @classmethod
@@ -42,7 +44,8 @@ class History:
         """Return the history that holds these records."""
         records = tuple(records)
         points = np.reshape([space.encode(record.coordinates) for record in records], (-1, space.n_dims))
-        return cls(space, maximize, records, points, next_id)
+        statuses = np.array([record.status for record in records], dtype=str)
+        return cls(space, maximize, records, points, statuses, np.array([record.value for record in records]), next_id)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -55,25 +58,22 @@ class History:
     @cached_property
     def losses(self) -> np.ndarray:
         """The values, signed so that lower is better."""
-        return self.sign * np.array([record.value for record in self.records], dtype=float)
+        return self.sign * self.values
 
     @cached_property
     def done(self) -> np.ndarray:
         """Which trials have a reading."""
-        return self._having(DONE)
+        return self.statuses == DONE
 
     @cached_property
     def pending(self) -> np.ndarray:
         """Which trials await a reading."""
-        return self._having(PENDING)
+        return self.statuses == PENDING
 
-    @property
+    @cached_property
     def failed(self) -> np.ndarray:
         """Which trials gave no reading."""
-        return ~(self.done | self.pending)
-
-    def _having(self, status: str) -> np.ndarray:
-        return np.array([record.status == status for record in self.records], dtype=bool)
+        return self.statuses == FAILED
 
     def row(self, trial_id: int) -> int:
         """Return the row of the trial with this id."""
@@ -86,18 +86,24 @@ class History:
         """Return the history with a new trial at its end."""
         if len(self) >= MAX_TRIALS or self.next_id >= MAX_ID:
             raise ValueError(f"a campaign holds at most {MAX_TRIALS:,} trials")
-        records = (*self.records, Record(self.next_id, coordinates, status, value))
-        points = np.concatenate([self.points, self.space.encode(coordinates)[None]])
-        return replace(self, records=records, points=points, next_id=self.next_id + 1)
+        record = Record(self.next_id, coordinates, status, value)
+        return self._spliced(len(self), [record], self.next_id + 1)
 
     def changed(self, row: int, coordinates: Coordinates, status: str, value: float) -> "History":
         """Return the history with one trial rewritten under its old id."""
-        records, points = list(self.records), self.points.copy()
-        records[row] = Record(records[row].id, coordinates, status, value)
-        points[row] = self.space.encode(coordinates)
-        return replace(self, records=tuple(records), points=points)
+        return self._spliced(row, [Record(self.records[row].id, coordinates, status, value)], self.next_id)
 
     def without(self, row: int) -> "History":
         """Return the history less one trial."""
-        records = self.records[:row] + self.records[row + 1 :]
-        return replace(self, records=records, points=np.delete(self.points, row, axis=0))
+        return self._spliced(row, [], self.next_id)
+
+    def _spliced(self, row: int, records: list[Record], next_id: int) -> "History":
+        """Put the records in place of one row, encoding only them."""
+        new = History.of(self.space, self.maximize, records)
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name)[:row], getattr(new, name), getattr(self, name)[row + 1 :]])
+            for name in ("points", "statuses", "values")
+        }
+        return replace(
+            self, records=self.records[:row] + new.records + self.records[row + 1 :], next_id=next_id, **arrays
+        )

@@ -1,6 +1,7 @@
 """Minimising a Python function in one call."""
 
 import math
+import numbers
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,7 +10,9 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from .._runtime import checks
+from .._runtime.files import StrPath
 from .._runtime.progress import Bar
+from . import campaign
 from .candidates import SpaceExhausted
 from .history import MAX_TRIALS
 from .optimizer import Optimizer, Seed
@@ -50,6 +53,31 @@ def _initial_points(optimizer: Optimizer, x0: Any, n_calls: int) -> list[Point]:
     return [space.point(coordinates) for coordinates in checked]
 
 
+def _resume(checkpoint: StrPath, new: Optimizer, seeded: bool) -> Optimizer:
+    """Return the optimiser in a checkpoint, which must have the settings of the new one."""
+    old = Optimizer.load(checkpoint)
+    saved, wanted = campaign.describe(old._campaign), campaign.describe(new._campaign)
+    settings = {"space": "space", "maximize": "direction", "strategy": "strategy"}
+    for key, name in (settings | {"seed": "random_state"} if seeded else settings).items():
+        if saved[key] != wanted[key]:
+            raise ValueError(
+                f"{checkpoint} is a campaign with another {name}; "
+                "pass its settings to resume it, or name another checkpoint to start afresh"
+            )
+    return old
+
+
+def _queue(optimizer: Optimizer, initial: list[Point]) -> list[Point]:
+    """Return the points to evaluate before asking: pending ones, then initial ones that no trial accounts for."""
+    tried, queue = [record.coordinates for record in optimizer._history.records], []
+    for x in initial:
+        if tried and (coordinates := optimizer._space.check(x)) in tried:
+            tried.remove(coordinates)
+        else:
+            queue.append(x)
+    return [trial.x for trial in optimizer.pending] + queue
+
+
 def _stops(callback: Callable[[OptimizeResult], Any], optimizer: Optimizer) -> bool:
     try:
         answer = callback(_result(optimizer, "running"))
@@ -66,6 +94,7 @@ def minimize(
     x0: Any = None,
     callback: Callable[[OptimizeResult], Any] | None = None,
     max_time: float | None = None,
+    checkpoint: StrPath | None = None,
     strategy: Strategy | str | None = None,
     random_state: Seed = None,
     verbose: bool = False,
@@ -87,6 +116,9 @@ def minimize(
         Called with the result so far after each evaluation. Return True or raise StopIteration to stop.
     max_time : float, optional
         Seconds after which no further evaluation starts. The first always does.
+    checkpoint : str or path, optional
+        A campaign file, saved after each evaluation. If it exists, the search resumes from it, and its
+        finished trials count towards `n_calls`.
     strategy : Strategy or {"gp-ucb", "cg-gpucb-nn", "cg-gpucb2"}, optional
         How points are chosen. A name selects that rule as published; the default does better.
     random_state : int, Generator or RandomState, optional
@@ -117,16 +149,23 @@ def minimize(
     deadline = time.monotonic() + (math.inf if max_time is None else checks.bounded("max_time", max_time, 0))
     optimizer = Optimizer(space, strategy=strategy, random_state=random_state)
     initial = _initial_points(optimizer, x0, n_calls)
+    if checkpoint is not None and campaign.has_content(checkpoint):
+        optimizer = _resume(checkpoint, optimizer, isinstance(random_state, numbers.Real))
+    queue, n_finished = _queue(optimizer, initial), len(optimizer.trials) - len(optimizer.pending)
+    if checkpoint is not None and n_finished < n_calls:
+        optimizer.save(checkpoint)  # A file that cannot be written is found out before any evaluation.
 
     def search(bar: Bar) -> str:
-        for call in range(n_calls):
+        for call in range(n_calls - n_finished):
             if call and time.monotonic() >= deadline:
                 return "max_time reached"
             try:
-                x = initial[call] if call < len(initial) else optimizer.ask()
+                x = queue[call] if call < len(queue) else optimizer.ask()
             except SpaceExhausted:
                 return "the space is exhausted"
             optimizer.tell(x, func(x.copy()))
+            if checkpoint is not None:
+                optimizer.save(checkpoint)
             if verbose and (best := optimizer.best):
                 bar.set_postfix(best=best.value, refresh=False)
             bar.update()
@@ -135,7 +174,7 @@ def minimize(
         return "n_calls reached"
 
     try:
-        with Bar(total=n_calls, desc="minimize", disable=not verbose) as bar:
+        with Bar(total=n_calls, initial=min(n_finished, n_calls), desc="minimize", disable=not verbose) as bar:
             message = search(bar)
     except KeyboardInterrupt:
         return _result(optimizer, "interrupted", success=False)

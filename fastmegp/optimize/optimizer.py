@@ -1,6 +1,7 @@
 """The ask-and-tell optimiser."""
 
 import math
+import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
@@ -48,7 +49,7 @@ class Optimizer:
     """Bayesian optimisation by ask and tell, for objectives that you evaluate yourself.
 
     A suggestion depends only on the arguments here and on the trials so far. A refused call changes
-    nothing. Calls that change the trials must not overlap across threads.
+    nothing. Any number of threads may share one optimiser.
 
     Parameters
     ----------
@@ -82,6 +83,14 @@ class Optimizer:
         self._history = History.of(self._space, checks.flag("maximize", maximize))
         self._strategy = as_strategy(strategy)
         self._seed = _seed(random_state)
+        self._files: set[bytes] = set()  # digests of the campaign files that it has read or written
+        self._lock = threading.RLock()  # held from reading `_history` to replacing it
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lock": None, "_files": self._files.copy()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def __repr__(self) -> str:
         return f"<Optimizer of {self._space.n_dims} dimensions with {len(self._history)} trials>"
@@ -141,15 +150,18 @@ class Optimizer:
             If a finite space has too few points left.
         """
         count = 1 if n is None else checks.whole("n", n, 1, MAX_BATCH)
-        history = self._history
-        for found in range(count):
-            try:
-                history = history.added(self._space.decode(self._suggest(history).point), PENDING)
-            except SpaceExhausted:
-                if not found:
-                    raise
-                raise SpaceExhausted(f"the space is nearly exhausted: asked for {count} points, {found} left") from None
-        self._history = history
+        with self._lock:
+            history = self._history
+            for found in range(count):
+                try:
+                    history = history.added(self._space.decode(self._suggest(history).point), PENDING)
+                except SpaceExhausted:
+                    if not found:
+                        raise
+                    raise SpaceExhausted(
+                        f"the space is nearly exhausted: asked for {count} points, {found} left"
+                    ) from None
+            self._history = history
         points = [self._space.point(record.coordinates) for record in history.records[-count:]]
         return points[0] if n is None else points
 
@@ -168,15 +180,19 @@ class Optimizer:
         -------
         Trial
         """
-        coordinates, outcome, history = self._space.check(x), _outcome(value), self._history
-        waiting = np.flatnonzero(history.pending)
-        gaps = (np.abs(history.points[waiting] - self._space.encode(coordinates)) / self._space.rounding).max(axis=1)
-        if gaps.min(initial=np.inf) <= 1:
-            row = int(waiting[gaps.argmin()])
-            self._history = history.changed(row, coordinates, *outcome)
-        else:
-            row, self._history = len(history), history.added(coordinates, *outcome)
-        return self._trial(self._history.records[row])
+        coordinates, outcome = self._space.check(x), _outcome(value)
+        with self._lock:
+            history = self._history
+            waiting = np.flatnonzero(history.pending)
+            gaps = (np.abs(history.points[waiting] - self._space.encode(coordinates)) / self._space.rounding).max(
+                axis=1
+            )
+            if gaps.min(initial=np.inf) <= 1:
+                row = int(waiting[gaps.argmin()])
+                self._history = history.changed(row, coordinates, *outcome)
+            else:
+                row, self._history = len(history), history.added(coordinates, *outcome)
+            return self._trial(self._history.records[row])
 
     def amend(self, trial_id: int, value: float | None = _KEEP, *, x: Point = None) -> Trial:
         """Correct a trial, or finish a pending one by its id.
@@ -194,16 +210,17 @@ class Optimizer:
         -------
         Trial
         """
-        row = self._row(trial_id)
-        record = self._history.records[row]
-        if value is _KEEP and x is None:
-            raise ValueError("amend needs a value, a point or both")
-        if self._space.names and isinstance(x, Mapping):
-            x = self._space.point(record.coordinates) | dict(x)
-        coordinates = record.coordinates if x is None else self._space.check(x)
-        outcome = (record.status, record.value) if value is _KEEP else _outcome(value)
-        self._history = self._history.changed(row, coordinates, *outcome)
-        return self._trial(self._history.records[row])
+        with self._lock:
+            row = self._row(trial_id)
+            record = self._history.records[row]
+            if value is _KEEP and x is None:
+                raise ValueError("amend needs a value, a point or both")
+            if self._space.names and isinstance(x, Mapping):
+                x = self._space.point(record.coordinates) | dict(x)
+            coordinates = record.coordinates if x is None else self._space.check(x)
+            outcome = (record.status, record.value) if value is _KEEP else _outcome(value)
+            self._history = self._history.changed(row, coordinates, *outcome)
+            return self._trial(self._history.records[row])
 
     def remove(self, trial_id: int) -> Trial:
         """Forget a trial, pending or finished, and return it. Other trials keep their ids.
@@ -213,8 +230,9 @@ class Optimizer:
         trial_id : int
             The trial's `id`.
         """
-        row, history = self._row(trial_id), self._history
-        self._history = history.without(row)
+        with self._lock:
+            row, history = self._row(trial_id), self._history
+            self._history = history.without(row)
         return self._trial(history.records[row])
 
     def predict(self, points: Iterable[Point], coverage: float = 0.9) -> Prediction:
@@ -240,10 +258,10 @@ class Optimizer:
             return estimates.predict(self._history, queries, _coverage(coverage), self._strategy.warp)
 
     def recommend(self, coverage: float = 0.9) -> Recommendation | None:
-        """Return the evaluated point with the best posterior mean, or None before any trial succeeds.
+        """Return the evaluated point with the best estimate, or None if no point has proved to work.
 
-        With noisy readings it is a better choice than `best`. Points outside the bounds are passed
-        over, unless there are no others.
+        With noisy readings it is a better choice than `best`. A point with more failures than readings
+        is passed over. So are points outside the bounds, unless there are no others.
 
         Parameters
         ----------
@@ -259,20 +277,26 @@ class Optimizer:
         x = self._space.point(self._space.decode(step.point))
         return Explanation(x, step.kind, step.kappa, step.mean, step.std, *step.choice)
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the campaign as JSON, atomically.
 
         Parameters
         ----------
         path : str or path
-            The file to create or replace.
+            The file to create or bring up to date.
+        overwrite : bool, default=False
+            Replace the file whatever it holds.
 
         Raises
         ------
+        FileExistsError
+            If the file holds trials that this optimiser has never had, or is not a campaign.
         ValueError
             If JSON cannot bring back a choice or a κ function. The message names it.
         """
-        campaign.save(path, campaign.Campaign(self._history, self._strategy, self._seed))
+        overwrite = checks.flag("overwrite", overwrite)
+        with self._lock:
+            self._files.add(campaign.save(path, self._campaign, self._files, overwrite))
 
     @classmethod
     def load(cls, path: StrPath) -> "Optimizer":
@@ -288,10 +312,14 @@ class Optimizer:
         ValueError
             If the file is not a valid campaign. The message says what is wrong.
         """
-        history, strategy, seed = campaign.load(path)
+        (history, strategy, seed), digest = campaign.load(path)
         optimizer = cls(history.space.spec, strategy=strategy, random_state=seed)
-        optimizer._history = history
+        optimizer._history, optimizer._files = history, {digest}
         return optimizer
+
+    @property
+    def _campaign(self) -> campaign.Campaign:
+        return campaign.Campaign(self._history, self._strategy, self._seed)
 
     def _trial(self, record: Record) -> Trial:
         return Trial(record.id, self._space.point(record.coordinates), record.value, record.status)

@@ -60,12 +60,16 @@ class Recommendation:
         The model's estimate of the noiseless objective there.
     interval : tuple of float
         An interval for that estimate; unbounded while all readings are equal.
+    n_done, n_failed : int
+        How many trials at that point gave a reading, and how many failed.
     """
 
     id: int
     x: Point
     value: float
     interval: tuple[float, float]
+    n_done: int
+    n_failed: int
 
 
 @dataclass(frozen=True, eq=False)

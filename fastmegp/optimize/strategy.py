@@ -57,7 +57,7 @@ class Strategy:
     n_candidates : int, default=128
         Sobol candidates in each step, at most 16,384.
     warp : bool, default=True
-        Model a logarithm of the values when that fits them better.
+        Model a logarithm of the values when that fits them better, and lower a plateau of penalties.
     pessimistic : bool, default=True
         Until the search stalls, expect the worst value seen, not the average, far from any observation.
     local_candidates : bool, default=True

@@ -11,6 +11,7 @@ from .clusters import Choice, choose
 from .history import History
 from .objections import Screen
 from .strategy import Strategy
+from .surrogate import compression
 from .surrogate.model import MAX_MODELLED, Surrogate, varies
 
 LOCAL_FROM = 14  # successful trials before the first local step
@@ -55,6 +56,8 @@ class _Search:
     def __init__(self, history: History, strategy: Strategy, rng: np.random.Generator) -> None:
         self.history, self.space, self.strategy, self.rng = history, history.space, strategy, rng
         self.points, self.losses = history.points[history.done], history.losses[history.done]
+        if strategy.warp:
+            self.losses = compression.for_search(self.losses)(self.losses)
         stalled: list[int] = []
         if strategy.restarts:
             stalled, self.ranking = restarts.find_stalled(self.space, self.points, self.losses)

@@ -75,7 +75,8 @@ def posterior(run: Any, dimension: str | int | None = None, *, coverage: float =
     if key not in space:
         raise ValueError(f"dimension must be one of {list(space)}, not {dimension!r}")
     axis, advice = space[key], optimizer.recommend(coverage)
-    assert advice is not None
+    if advice is None:
+        raise ValueError("there is no recommended point to draw through: every point has mostly failed")
     values = _sweep(axis)
     points = [advice.x.copy() for _ in values]
     for point, value in zip(points, values, strict=True):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastmegp import Categorical, Optimizer
+from fastmegp import Categorical, Optimizer, minimize
 from fastmegp.optimize import GrowingKappa, Strategy
 
 from .helpers import MIXED, SQUARE, bowl, drive, recipe, snapshot
@@ -74,6 +74,44 @@ def test_format_1_opens_even_after_an_editor(tmp_path, edit):
     ]
     assert optimizer.best.x == {"T (°C)": 61.3, "rate": 0.01, "layers": 4, "solvent": None}
     assert optimizer.tell(optimizer.ask(), 1).id == 6
+
+
+@pytest.mark.parametrize("seed", [0, 1, None])
+def test_a_rerun_script_does_not_replace_the_first_runs_trials(tmp_path, seed):
+    def save(result):
+        result.optimizer.save(tmp_path / "c.json")
+
+    minimize(bowl, SQUARE, 10, callback=save, random_state=0)
+    with pytest.raises(FileExistsError, match="checkpoint=.*overwrite=True") as caught:
+        minimize(bowl, SQUARE, 10, callback=save, random_state=seed)
+    assert len(Optimizer.load(tmp_path / "c.json").trials) == 10
+    caught.value.partial_result.optimizer.save(tmp_path / "c.json", overwrite=True)
+    assert len(Optimizer.load(tmp_path / "c.json").trials) == 1
+
+
+@pytest.mark.parametrize("change", [lambda o: o.ask(), lambda o: o.tell([0, 0], 1), lambda o: o.amend(1, 7)])
+def test_a_save_does_not_undo_another_programs_change(tmp_path, change):
+    minimize(bowl, SQUARE, 3, checkpoint=tmp_path / "c.json")
+    first, second = Optimizer.load(tmp_path / "c.json"), Optimizer.load(tmp_path / "c.json")
+    change(first)
+    first.save(tmp_path / "c.json")
+    with pytest.raises(FileExistsError, match="lose 1 of the trials"):
+        second.save(tmp_path / "c.json")
+    assert snapshot(Optimizer.load(tmp_path / "c.json")) == snapshot(first)
+
+
+def test_a_save_replaces_its_own_file_or_one_whose_trials_it_holds_but_no_other(tmp_path):
+    path = tmp_path / "c.json"
+    path.touch()
+    optimizer = minimize(bowl, SQUARE, 3, random_state=0, checkpoint=path).optimizer
+    optimizer.remove(3)
+    optimizer.ask()
+    optimizer.save(path)
+    minimize(bowl, SQUARE, 5, random_state=0).optimizer.save(path)
+    assert len(Optimizer.load(path).trials) == 5
+    path.write_text("notes")
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        optimizer.save(path)
 
 
 def test_json_choices_come_back_with_their_types(tmp_path):

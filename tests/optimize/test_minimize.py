@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.optimize import OptimizeResult
 
-from fastmegp import Integer, minimize
+from fastmegp import Categorical, Integer, Optimizer, minimize
 from fastmegp.optimize import loop
 
 from .helpers import SQUARE, bowl
@@ -63,6 +63,40 @@ def test_an_exception_carries_the_finished_trials():
 def test_an_interrupt_returns_the_finished_trials():
     result = minimize(raising(KeyboardInterrupt(), 4), SQUARE, 30)
     assert (result.nfev, result.success, result.message) == (4, False, "interrupted")
+
+
+@pytest.mark.parametrize("stop", [0, 1, 11])
+def test_a_checkpoint_resumes_an_unbroken_run(tmp_path, stop):
+    options, seen = {"x0": [[0.1, 0.2], [0.1, 0.2]], "random_state": 0}, []
+    minimize(raising(KeyboardInterrupt(), stop), SQUARE, 16, checkpoint=tmp_path / "c.json", **options)
+    resumed = minimize(lambda x: seen.append(x) or bowl(x), SQUARE, 16, checkpoint=tmp_path / "c.json", **options)
+    assert_array_equal(resumed.x_iters, minimize(bowl, SQUARE, 16, **options).x_iters)
+    assert len(seen) == 16 - stop
+    assert minimize(raising(AssertionError(), 0), SQUARE, 9, checkpoint=tmp_path / "c.json").fun == resumed.fun
+
+
+def test_a_checkpoints_pending_trials_are_evaluated_first(tmp_path):
+    optimizer = Optimizer(SQUARE)
+    waiting = optimizer.ask(2)
+    optimizer.save(tmp_path / "c.json")
+    assert_array_equal(minimize(bowl, SQUARE, 3, checkpoint=tmp_path / "c.json").x_iters[:2], waiting)
+    assert [trial.status for trial in Optimizer.load(tmp_path / "c.json").trials] == ["done"] * 3
+
+
+@pytest.mark.parametrize("change", [{"space": [(0, 2), (0, 1)]}, {"strategy": "gp-ucb"}, {"random_state": 1}])
+def test_another_campaigns_checkpoint_is_refused_and_kept(tmp_path, change):
+    options = {"space": SQUARE, "random_state": 0, "checkpoint": tmp_path / "c.json"}
+    minimize(bowl, n_calls=3, **options)
+    with pytest.raises(ValueError, match=f"another {next(iter(change))}"):
+        minimize(bowl, **options | change)
+    assert len(Optimizer.load(tmp_path / "c.json").trials) == 3
+
+
+def test_a_checkpoint_that_cannot_be_saved_is_refused_before_any_evaluation(tmp_path):
+    with pytest.raises(ValueError, match="cannot be saved"):
+        minimize(raising(AssertionError(), 0), {"f": Categorical([min, max])}, checkpoint=tmp_path / "c.json")
+    with pytest.raises(FileNotFoundError):
+        minimize(raising(AssertionError(), 0), SQUARE, checkpoint=tmp_path / "missing" / "c.json")
 
 
 def test_a_callback_sees_progress_and_can_stop():

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from fastmegp.optimize.surrogate import likelihood
+from fastmegp.optimize.surrogate import compression, likelihood
+from fastmegp.optimize.surrogate.averaging import evidence
 from fastmegp.optimize.surrogate.gp import GaussianProcess, Hyperparameters
 from fastmegp.optimize.surrogate.model import Surrogate, subset
 
@@ -78,7 +79,7 @@ def test_likelihood_and_its_derivatives_equal_the_oracles(seed, size):
     targets, log_jacobians = np.array([values, np.exp(values)]), np.array([0, values.sum()])
     objective = likelihood.Objective(points, targets, log_jacobians, categorical)
     found = objective(theta)
-    center, precision, _ = likelihood._prior(size[1])
+    center, precision, _ = likelihood.prior(size[1])
     losses, means, variances = np.transpose([oracles.profile(points, row, theta, categorical) for row in targets])
     losses += (theta - center) @ precision @ (theta - center) / 2 - log_jacobians
     best = losses.argmin()
@@ -87,6 +88,50 @@ def test_likelihood_and_its_derivatives_equal_the_oracles(seed, size):
     assert_allclose(found.gradient, oracles.derivative(lambda t: objective(t).loss, theta), atol=1e-5)
     expected = oracles.average_information(points, targets[best], theta, categorical) + precision
     assert_allclose(found.information, expected, atol=1e-4)
+
+
+@given(SEEDS, SIZES)
+def test_the_restricted_likelihood_equals_dense_algebra(seed, size):
+    points, values, theta, categorical = draw(seed, size)
+    found = evidence(
+        oracles.correlation(points, points, np.exp(theta[:-1]), categorical), values[None], np.exp(theta[-1:])
+    )
+    matrix, n = oracles.covariance(points, theta, categorical), len(values)
+    _, mean, variance = oracles.profile(points, values, theta, categorical)
+    variance *= n / (n - 1)
+    loss = np.linalg.slogdet(matrix)[1] + np.log(np.linalg.inv(matrix).sum()) + (n - 1) * np.log(variance)
+    assert_allclose(np.ravel(found), [-loss / 2, mean, variance], rtol=1e-6, atol=1e-8)
+
+
+@given(SEEDS, SIZES)
+def test_an_unknown_mean_equals_a_vague_constant_in_the_kernel(seed, size):
+    points, values, theta, categorical = draw(seed, size)
+    cross = oracles.correlation(1 - points, points, np.exp(theta[:-1]), categorical) + 1e6
+    explained = np.diag(cross @ np.linalg.solve(oracles.covariance(points, theta, categorical) + 1e6, cross.T))
+    std = GaussianProcess(points, values, categorical, prior(theta)).predict(1 - points, unknown_mean=True)[1]
+    assert_allclose(std**2, 2.5 * (1 + 1e6 - explained), atol=1e-4)
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=20))
+def test_compression_keeps_any_losses_finite_and_in_order(losses):
+    compressed = compression.for_search(np.array(losses))(np.sort(losses))
+    assert np.isfinite(compressed).all() and compressed[0] == compressed.min()
+    assert (compressed[1:] >= compressed[:-1]).all()
+
+
+@pytest.mark.parametrize(
+    ("losses", "kind"),
+    [
+        ([3, 1, 4, 1.5, 9, 2.6], compression.Unchanged),
+        ([3, 1, 1e6, 2, 1e6 + 1, 2e6], compression.Lowered),
+        ([3, 1, 1e2, 1e4, 1e6, 1e8], compression.Logarithm),
+        ([-1, -1e-3, -1e-9, -1e-12, -1e-20, -1e-30], compression.Logarithm),
+    ],
+)
+def test_compression_suits_the_losses_and_is_undone(losses, kind):
+    found = compression.for_search(np.array(losses))
+    assert type(found) is kind
+    assert_allclose(found.restore(found(np.array(losses))), losses)
 
 
 def test_the_fit_finds_the_noise_and_the_axis_that_matters():

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 from threadpoolctl import threadpool_info
 
-from fastmegp import Categorical, Integer, Optimizer, Real
+from fastmegp import Categorical, Integer, Optimizer, Real, minimize
 from fastmegp.optimize import SpaceExhausted, Strategy
 
 from .helpers import MIXED, SQUARE, bowl, drive, recipe, snapshot
@@ -197,6 +198,84 @@ def test_extreme_values_give_distinct_points_in_the_box(objective):
     points = np.array(drive(optimizer, objective, 30))
     assert points.min() >= 0 and points.max() <= 1 and pdist(points).min() > 0
     assert np.isfinite(optimizer.recommend().value)
+
+
+def squares(x):
+    return np.sum((x - 1) ** 2)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "objective",
+    [
+        lambda x: np.exp(squares(x)),
+        lambda x: np.exp(squares(x)) - 50,
+        lambda x: (1 + squares(x)) ** 8,
+        lambda x: -np.exp(-squares(x)),
+        lambda x: 1e6 if x[0] + x[1] < 0 else 1 + squares(x),
+        lambda x: 1e6 if abs(x[:2]).max() > 2.3 else 1 + squares(x),
+        lambda x: 1 + squares(x) + 1e6 * max(0, -x[0] - x[1]),
+    ],
+)
+def test_steep_objectives_and_penalties_are_solved_and_estimated(objective):
+    for seed in (20, 21):
+        result = minimize(objective, [(-5, 5)] * 4, random_state=seed)
+        assert result.fun < objective(np.ones(4)) + 0.01
+    assert result.optimizer.recommend().value == pytest.approx(result.fun, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("objective", "noise"), [(lambda x: 0.0, 1.0), (bowl, 0.1), (lambda x: np.sin(5 * x[0]) + x[1], 0.4)]
+)
+def test_early_recommendations_cover_the_truth(objective, noise):
+    rng, covered, widths = np.random.default_rng(0), np.zeros((30, 2)), np.zeros((30, 2))
+    for seed, stage in np.ndindex(covered.shape):
+        if stage == 0:
+            optimizer = Optimizer([(0, 1)] * 3, random_state=seed)
+        drive(optimizer, lambda x: objective(x) + noise * rng.normal(), 8)
+        advice = optimizer.recommend()
+        covered[seed, stage] = advice.interval[0] < objective(advice.x) < advice.interval[1]
+        widths[seed, stage] = np.ptp(advice.interval)
+    assert covered.mean(axis=0).min() >= 0.8
+    assert np.median(widths[:, 1]) < 4 * noise
+
+
+@pytest.mark.parametrize(
+    ("failures", "expected"),
+    [([75, 75], (40, 0)), ([74.9, 75.1], (40, 0)), ([75, 75, 75, 40], (40, 1)), ([75], (75, 1)), ([79, 79], (75, 0))],
+)
+def test_a_point_that_mostly_fails_is_not_recommended(failures, expected):
+    advice = told([(75, 86), (40, 70), *((T, None) for T in failures)], [(20, 80)], maximize=True).recommend()
+    assert (advice.x[0], advice.n_failed) == expected
+
+
+def test_nothing_is_recommended_when_every_point_mostly_fails():
+    assert told([(0.5, 1), (0.5, None), (0.5, None)]).recommend() is None
+
+
+def ask_and_tell(optimizer, value, _):
+    optimizer.tell(optimizer.ask(), value)
+
+
+def ask_two_and_drop_one(optimizer, value, _):
+    kept, dropped = (optimizer.tell(x, -1) for x in optimizer.ask(2))
+    optimizer.remove(dropped.id)
+    optimizer.amend(kept.id, value)
+
+
+def tell_and_save(optimizer, value, path):
+    optimizer.tell([value / 60, 0.5], value)
+    optimizer.save(path)
+    assert value in [trial.value for trial in Optimizer.load(path).trials]
+
+
+@pytest.mark.parametrize("job", [ask_and_tell, ask_two_and_drop_one, tell_and_save])
+def test_threads_lose_no_reading(job, tmp_path):
+    optimizer = Optimizer(SQUARE, random_state=0)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda value: job(optimizer, value, tmp_path / "c.json"), range(60)))
+    assert sorted(trial.value for trial in optimizer.trials) == list(range(60))
+    assert len({trial.id for trial in optimizer.trials}) == 60
 
 
 def test_thousands_of_earlier_readings_are_used():

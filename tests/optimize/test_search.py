@@ -97,6 +97,36 @@ def test_a_randomized_search_space_works_in_a_nested_pipeline():
     assert results["param_svc__C"].min() >= 0.1 - 1e-12 and results["param_svc__C"].max() <= 10 + 1e-12
 
 
+@pytest.mark.parametrize("spec", [stats.expon(scale=100), stats.uniform(0, 10), stats.gamma(2), stats.beta(1, 3)])
+def test_a_continuous_distribution_never_gives_the_end_that_it_never_draws(spec):
+    clean = X[:, :2], X[:, 0]  # the least penalty is the best, so the search presses on that end
+    found = search({"alpha": spec}, n_iter=13).fit(*clean)
+    assert 0 < found.best_params_["alpha"] < spec.ppf(0.01)
+
+
+class Even(stats.rv_discrete):
+    def _pmf(self, k):
+        return (k % 2 == 0) / 3
+
+
+@pytest.mark.parametrize(
+    ("spec", "values"),
+    [
+        (stats.rv_discrete(values=([2, 8, 32], [0.2, 0.5, 0.3])), [2, 8, 32]),
+        (stats.rv_discrete(values=([0.5, 2, 7.5], [0.5, 0, 0.5]))(loc=1), [1.5, 8.5]),
+        (Even(a=2, b=6), [2, 4, 6]),
+        (stats.randint(3, 4), [3]),
+    ],
+)
+def test_a_discrete_distribution_gives_only_what_it_draws(spec, values):
+    assert repr(sorted(row["alpha"] for row in search({"alpha": spec}).fit(X, y).cv_results_["params"])) == repr(values)
+
+
+def test_param_distributions_is_another_name_for_space():
+    found = clone(search(None, param_distributions=ALPHA)).fit(X, y)
+    assert_same_results(found.cv_results_, search().fit(X, y).cv_results_)
+
+
 def test_workers_and_a_generator_of_folds_change_nothing():
     expected = search(batch_size=2).fit(X, y).cv_results_
     assert len(expected["params"]) == 11
@@ -129,6 +159,8 @@ def test_a_dask_cluster_equals_a_serial_run():
         ({"space": {"alpha": (1, 10)}}, "for a range"),
         ({"space": {"alpha": 3}}, "'alpha' needs"),
         ({"space": [ALPHA]}, "one dict"),
+        ({"space": None}, "either space or param_distributions"),
+        ({"param_distributions": ALPHA}, "either space or param_distributions"),
         ({"n_iter": 0}, "n_iter"),
     ],
 )

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmegp import Categorical, Integer, Optimizer, Real
+from fastmegp import Categorical, Integer, Optimizer, Real, minimize
 from fastmegp.optimize.space import Space
 
 AXES = [
@@ -41,6 +41,16 @@ def test_every_level_is_suggested_once_and_reads_cleanly(axis, levels):
     assert sorted(x["x"] for x in Optimizer({"x": axis}, random_state=0).ask(len(levels))) == levels
 
 
+@pytest.mark.parametrize("axis", [Real(5, 5), Real(0, 0), Real(0.1, 0.1, log=True, step=2), Integer(-3, -3)])
+def test_equal_bounds_hold_a_dimension_fixed(axis, tmp_path):
+    space = {"fixed": axis, "x": Real(0, 1)}
+    result = minimize(lambda x: (x["x"] - 0.3) ** 2, space, 20, random_state=0)
+    assert {repr(x["fixed"]) for x in result.x_iters} == {repr(axis.low)} and result.fun < 1e-5
+    result.optimizer.save(tmp_path / "c.json")
+    assert Optimizer.load(tmp_path / "c.json").space == space
+    assert minimize(lambda x: 0, {"fixed": axis}).nfev == 1
+
+
 def test_choices_of_any_type_come_back_as_given():
     choices = [1, 1.0, True, "1", None, (64, 32), [64, 32], {"a": 1}, np.arange(3), len, np.nan]
     optimizer = Optimizer({"x": Categorical(choices)}, random_state=0)
@@ -52,7 +62,7 @@ def test_choices_of_any_type_come_back_as_given():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: Real(1, 1), "below high"),
+        (lambda: Real(2, 1), "below high"),
         (lambda: Real(0, np.inf), "finite"),
         (lambda: Real(-1e308, 1e308), "below high"),
         (lambda: Real("0", 1), "number"),

@@ -1,13 +1,12 @@
 """Hyperparameter search for scikit-learn estimators."""
 
 import numbers
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.base import is_classifier
-from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
 from sklearn.model_selection._search import BaseSearchCV
 
@@ -17,19 +16,35 @@ from ..history import MAX_TRIALS
 from ..optimizer import MAX_BATCH, Optimizer, Seed
 from ..strategy import Strategy
 
-_TAIL = 1e-3  # the share of an unbounded distribution left out at each open end
+_TAIL = 1e-3  # the share of a distribution left out at an end that it never draws
+_MAX_LISTED = 10_000  # the widest discrete distribution that is searched for holes
+
+Axis = tuple[Dimension, Callable[[Any], Any]]  # what to search, and the map from its values to the parameter's
 
 
-def _axis(name: str, spec: Any) -> tuple[Any, Callable[[Any], Any]]:
-    """Return the dimension to search for one entry of a space, and the map from its values to the parameter's."""
+def _ordered(values: Iterable[Any]) -> Axis:
+    ranked = sorted(values)
+    return Integer(0, len(ranked) - 1), ranked.__getitem__
+
+
+def _distribution(spec: Any) -> Axis:
+    """Return an axis that gives only values that a SciPy distribution draws."""
+    if not hasattr(spec, "pmf"):
+        return Real(_TAIL, 1 - _TAIL), lambda quantile: float(spec.ppf(quantile))
+    if (chances := getattr(getattr(spec, "dist", spec), "pk", None)) is not None:  # rv_discrete(values=...)
+        drawn = np.unique(spec.ppf((chances.cumsum() - chances / 2)[chances > 0])).tolist()
+        return _ordered(map(int, drawn) if all(value % 1 == 0 for value in drawn) else drawn)
+    low, high = map(int, np.where(np.isfinite(spec.support()), spec.support(), spec.ppf([_TAIL, 1 - _TAIL])))
+    if high - low < _MAX_LISTED and not (possible := spec.pmf(np.arange(low, high + 1)) > 0).all():
+        return _ordered((low + np.flatnonzero(possible)).tolist())
+    return Integer(low, high), int
+
+
+def _axis(name: str, spec: Any) -> Axis:
     if isinstance(spec, Dimension):
         return spec, lambda value: value
-    if hasattr(spec, "ppf"):  # a SciPy distribution
-        low, high = np.where(np.isfinite(spec.support()), (0.0, 1.0), (_TAIL, 1 - _TAIL))
-        if not hasattr(spec, "pmf"):
-            return Real(low, high), lambda quantile: float(spec.ppf(quantile))
-        low, high = int(max(spec.ppf(low), spec.support()[0])), int(spec.ppf(high))
-        return Integer(low, high) if low < high else Categorical([low]), int
+    if hasattr(spec, "ppf"):
+        return _distribution(spec)
     if isinstance(spec, str) or not isinstance(spec, Iterable):
         raise ValueError(f"{name!r} needs a dimension, a list or a SciPy distribution, got {spec!r:.80}")
     values = list(spec)
@@ -37,7 +52,7 @@ def _axis(name: str, spec: Any) -> tuple[Any, Callable[[Any], Any]]:
     if numeric and isinstance(spec, tuple) and len(values) == 2:
         raise ValueError(f"{name!r}: write Real{spec} or Integer{spec} for a range, or a list for two choices")
     if numeric and len(values) > 2:  # numbers have an order that the model can use
-        return Integer(0, len(values) - 1), sorted(values).__getitem__
+        return _ordered(values)
     return Categorical(values), lambda value: value
 
 
@@ -54,6 +69,14 @@ class _FrozenSplits:
         return self._splits
 
 
+def _keep_rows(results: dict[str, Any], rows: list[int]) -> None:
+    """Select and order the rows of `cv_results_`, in place: `fit` publishes this very dict."""
+    for key, column in results.items():
+        results[key] = [column[row] for row in rows] if isinstance(column, list) else column[rows]
+        if key.startswith("rank_"):
+            results[key] = rankdata(results[key], method="min").astype(column.dtype)
+
+
 class CGGPUCBSearchCV(BaseSearchCV):
     """Cross-validated search by clustering-guided Bayesian optimisation; a drop-in for `RandomizedSearchCV`.
 
@@ -63,6 +86,8 @@ class CGGPUCBSearchCV(BaseSearchCV):
         The estimator or pipeline to tune.
     space : dict
         From parameter names to `Real`, `Integer`, `Categorical`, lists of values or SciPy distributions.
+    param_distributions : dict
+        `RandomizedSearchCV`'s name for `space`. Give one of the two.
     n_iter : int, default=30
         The number of candidates, or fewer if the space has fewer. The first eight fill the space.
     batch_size : int, default=1
@@ -78,15 +103,16 @@ class CGGPUCBSearchCV(BaseSearchCV):
     cv_results_, best_estimator_, best_params_, best_score_, best_index_, scorer_, n_splits_, refit_time_
         As for `RandomizedSearchCV`; rows are in the order of evaluation.
     optimizer_ : Optimizer
-        The finished search, with a trial per row. It sees a list of numbers as ranks, and a
-        continuous distribution as quantiles.
+        The finished search, with a trial per row. It sees a list of numbers, or a discrete distribution
+        with gaps, as ranks, and a continuous distribution as quantiles.
     """
 
     def __init__(
         self,
         estimator: Any,
-        space: Mapping[str, Any],
+        space: Mapping[str, Any] | None = None,
         *,
+        param_distributions: Mapping[str, Any] | None = None,
         n_iter: int = 30,
         batch_size: int = 1,
         strategy: Strategy | str | None = None,
@@ -112,17 +138,25 @@ class CGGPUCBSearchCV(BaseSearchCV):
             return_train_score=return_train_score,
         )
         self.space = space
+        self.param_distributions = param_distributions
         self.n_iter = n_iter
         self.batch_size = batch_size
         self.strategy = strategy
         self.random_state = random_state
 
+    def _axes(self) -> dict[str, Axis]:
+        if (self.space is None) == (self.param_distributions is None):
+            raise ValueError("give either space or param_distributions, which are two names for one argument")
+        space = self.param_distributions if self.space is None else self.space
+        if not isinstance(space, Mapping):
+            raise ValueError(f"space must be one dict from parameter names to dimensions, got {space!r:.80}")
+        return {name: _axis(name, spec) for name, spec in space.items()}
+
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
+        """Fill in the hook that scikit-learn documents for searches of one's own."""
         n_iter = checks.whole("n_iter", self.n_iter, 1, MAX_TRIALS)
         batch_size = checks.whole("batch_size", self.batch_size, 1, MAX_BATCH)
-        if not isinstance(self.space, Mapping):
-            raise ValueError(f"space must be one dict from parameter names to dimensions, got {self.space!r:.80}")
-        axes = {name: _axis(name, spec) for name, spec in self.space.items()}
+        axes = self._axes()
         space = {name: axis for name, (axis, _) in axes.items()}
         optimizer = Optimizer(space, maximize=True, strategy=self.strategy, random_state=self.random_state)
         n_iter = int(min(n_iter, optimizer._space.size))
@@ -131,7 +165,7 @@ class CGGPUCBSearchCV(BaseSearchCV):
         folds = None if fixed else _FrozenSplits(self.cv, is_classifier(self.estimator))
 
         candidates: list[dict[str, Any]] = []
-        refused: list[int] = []
+        recorded: list[int] = []  # which candidate each row of the results is
         results: dict[str, Any] = {}
         while (start := len(candidates)) < n_iter:
             points = optimizer.ask(
@@ -141,39 +175,22 @@ class CGGPUCBSearchCV(BaseSearchCV):
             try:
                 results = evaluate_candidates(candidates[start:], cv=folds)
                 scores = results[self._guide(results)][-len(points) :]
-            except ValueError as error:
+                recorded += range(start, len(candidates))
+            except ValueError:
                 # scikit-learn raises, and records nothing, when every fit of one call fails.
-                nothing_worked = len(candidates) == n_iter and not results
-                if self.error_score == "raise" or "fits failed" not in str(error) or nothing_worked:
+                if self.error_score == "raise" or len(candidates) == n_iter and not recorded:
                     raise
-                details = str(error).partition("failures:")[2]
-                warnings.warn(f"Every fit failed for {candidates[start:]}:{details}", FitFailedWarning, stacklevel=2)
-                refused += range(start, len(candidates))
                 scores = np.full(len(points), np.nan)
             for point, score in zip(points, scores, strict=True):
                 optimizer.tell(point, score)
-        fits = self._fits
-        del self._fits
-        if refused:  # `fit` publishes this very dict
-            results.update(super()._format_results(candidates, self.n_splits_, self._with_failures(fits, refused)))
+        if failed := sorted(set(range(n_iter)) - set(recorded)):
+            # Beside one that fits, they get their rows and their warning. Any other kind of error is raised again.
+            best = recorded[np.nan_to_num(results[self._guide(results)], nan=-np.inf).argmax()]
+            results = evaluate_candidates([candidates[index] for index in (*failed, best)], cv=folds)
+            _keep_rows(results, np.argsort(recorded + failed).tolist())
         self.optimizer_ = optimizer
 
     def _guide(self, results: dict[str, Any]) -> str:
         """Return the column of `cv_results_` that the search maximises."""
         columns = [key for key in results if key.startswith("mean_test_")]
         return f"mean_test_{self.refit}" if f"mean_test_{self.refit}" in columns else columns[0]
-
-    def _format_results(self, candidate_params: Any, n_splits: int, out: Any, more_results: Any = None) -> Any:
-        self._fits, self.n_splits_ = out, n_splits  # scikit-learn 1.6 sets the second only after the search
-        return super()._format_results(candidate_params, n_splits, out, more_results)
-
-    def _with_failures(self, fits: list[dict[str, Any]], rows: list[int]) -> list[dict[str, Any]]:
-        """Return the per-fold outcomes with `error_score` filled in at the given candidate rows."""
-        like = fits[0]["test_scores"]
-        scores = dict.fromkeys(like, self.error_score) if isinstance(like, dict) else self.error_score
-        failure = fits[0] | {"fit_time": 0.0, "score_time": 0.0, "test_scores": scores, "train_scores": scores}
-        failure = {key: failure[key] for key in fits[0]}
-        fits = list(fits)
-        for row in rows:
-            fits[row * self.n_splits_ : row * self.n_splits_] = [failure] * self.n_splits_
-        return fits

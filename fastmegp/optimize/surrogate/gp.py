@@ -71,10 +71,16 @@ class GaussianProcess:
         self._weights = np.zeros(len(points))
         self._weights[: len(values)] = (finished @ (values - prior.mean)) @ finished
 
-    def predict(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean and standard deviation of the noiseless function at each row."""
+    def predict(self, queries: np.ndarray, unknown_mean: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and standard deviation of the noiseless function at each row.
+
+        With `unknown_mean`, the deviation allows for the constant mean having been estimated from the same values.
+        """
         cross = matern(squared_distances(queries, self._points, self._scale, self._categorical))[0]
         mean = self.prior.mean + cross @ self._weights
         whitened = blas.dtrmm(1.0, self._inverse, cross.T, lower=True, overwrite_b=True)
         explained = np.einsum("ij,ij->j", whitened, whitened)
+        if unknown_mean:
+            ones = self._inverse.sum(axis=1)
+            explained -= (1 - ones @ whitened) ** 2 / (ones @ ones)
         return mean, np.sqrt(self.prior.variance * np.maximum(1 - explained, 0))

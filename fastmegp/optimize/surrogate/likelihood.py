@@ -39,7 +39,7 @@ class Evaluation(NamedTuple):
 
 
 @cache
-def _prior(n_dims: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def prior(n_dims: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the mean and precision of the Gaussian prior on θ, and θ's bounds."""
     center = np.append(np.full(n_dims, np.log(LENGTH * np.sqrt(n_dims))), NUGGET)
     precision = np.zeros((n_dims + 1, n_dims + 1))
@@ -147,6 +147,7 @@ class Objective:
     def __init__(
         self, points: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray, categorical: np.ndarray
     ) -> None:
+        self.n_dims = points.shape[1]
         self._gaps = _pair_gaps(points, categorical)
         self._targets = np.ascontiguousarray(targets)
         self._log_jacobians = log_jacobians
@@ -159,7 +160,7 @@ class Objective:
         inverse, alpha = inverse_factor(correlation, nugget).T, np.empty(n)
         loss, target, mean, variance = _profile(inverse, self._targets, self._log_jacobians, alpha)
 
-        center, prior_precision, _ = _prior(n_dims)
+        center, prior_precision, _ = prior(n_dims)
         offset = theta - center
         gradient, information = prior_precision @ offset, prior_precision.copy()
         loss += offset @ gradient / 2
@@ -167,12 +168,9 @@ class Objective:
         return Evaluation(loss, gradient, information, target, mean, variance)
 
 
-def fit(
-    points: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray, categorical: np.ndarray
-) -> tuple[Hyperparameters, int]:
-    """Return the most probable hyperparameters, and the index of the target that they model."""
-    objective = Objective(points, targets, log_jacobians, categorical)
-    center, _, (lowest, highest) = _prior(points.shape[1])
+def most_probable(objective: Objective) -> tuple[np.ndarray, Evaluation]:
+    """Return the θ that makes the objective least, and its evaluation."""
+    center, _, (lowest, highest) = prior(objective.n_dims)
     theta = np.append(center[:-1], START_NUGGET)
     best, stride = objective(theta), 1.0
     for _ in range(MAX_EVALUATIONS - 1):
@@ -188,4 +186,12 @@ def fit(
             theta, best, stride = proposal, trial, min(2 * stride, 1.0)
         else:
             stride /= 3
+    return theta, best
+
+
+def fit(
+    points: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray, categorical: np.ndarray
+) -> tuple[Hyperparameters, int]:
+    """Return the most probable hyperparameters, and the index of the target that they model."""
+    theta, best = most_probable(Objective(points, targets, log_jacobians, categorical))
     return Hyperparameters(np.exp(theta[:-1]), float(np.exp(theta[-1])), best.mean, best.variance), best.target

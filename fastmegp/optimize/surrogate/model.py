@@ -31,8 +31,46 @@ def varies(values: np.ndarray) -> bool:
     return len(values) > 1 and bool(values.min() < values.max())
 
 
+def warped(z: np.ndarray, knee: float) -> np.ndarray:
+    """Return knee · log(1 + z/knee), which is −∞ from −knee down."""
+    if knee == math.inf:
+        return z
+    with np.errstate(divide="ignore"):
+        return knee * np.log1p(np.maximum(z / knee, -1))
+
+
+def unwarped(modelled: np.ndarray, knee: float) -> np.ndarray:
+    """Invert `warped`."""
+    with np.errstate(over="ignore"):
+        return modelled if knee == math.inf else knee * np.expm1(modelled / knee)
+
+
+class Targets:
+    """Values rescaled to `z`, whose least is 0 and median about 1, and a row of `warped` for each knee."""
+
+    def __init__(self, values: np.ndarray, warp: bool) -> None:
+        # Scaling by a power of two is exact, and keeps differences of huge values finite.
+        self._exponent = math.frexp(np.abs(values).max())[1]
+        values = np.ldexp(values, -self._exponent)
+        self._least = values.min()
+        excess = np.sort(values) - self._least
+        self._unit = max(excess[(len(values) - 1) // 2] or excess[-1], excess[-1] * 1e-300)
+        self.z = np.minimum((values - self._least) / self._unit, _MAX_RATIO)
+        self.knees = KNEES if warp else KNEES[:1]
+        self.warped = np.array([warped(self.z, knee) for knee in self.knees])
+
+    def log_jacobians(self, rows: np.ndarray) -> np.ndarray:
+        """Return what makes the warps' likelihoods of these rows comparable."""
+        return -np.log1p(self.z[rows] / np.array(self.knees)[:, None]).sum(axis=1)
+
+    def restore(self, z: np.ndarray) -> np.ndarray:
+        """Map `z` back to the values' scale."""
+        with np.errstate(over="ignore"):
+            return np.ldexp(self._least + self._unit * z, self._exponent)
+
+
 class Surrogate:
-    """A process on the model's scale, where the least value is 0 and the median about 1.
+    """The most probable process, on the scale of its most probable warp.
 
     The values are finite and not all equal. A `pessimistic` process expects the worst of them far from
     the data, which stops a search from spending its trials on the corners of the box.
@@ -48,28 +86,16 @@ class Surrogate:
         warp: bool = False,
         pessimistic: bool = False,
     ) -> None:
-        # Scaling by a power of two is exact, and keeps differences of huge values finite.
-        self._exponent = math.frexp(np.abs(values).max())[1]
-        values = np.ldexp(values, -self._exponent)
-        self._least = values.min()
-        excess = np.sort(values) - self._least
-        self._unit = max(excess[(len(values) - 1) // 2] or excess[-1], excess[-1] * 1e-300)
-        z = np.minimum((values - self._least) / self._unit, _MAX_RATIO)
-
-        knees = KNEES if warp else KNEES[:1]
-        logs = np.log1p(z / np.array(knees)[:, None])
-        targets = np.array([z, *(knee * row for knee, row in zip(knees[1:], logs[1:], strict=True))])
-        rows = subset(points, z, categorical, MAX_FITTED)
-        prior, choice = likelihood.fit(points[rows], targets[:, rows], -logs[:, rows].sum(axis=1), categorical)
-        self._knee = knees[choice]
+        self._targets = targets = Targets(values, warp)
+        rows = subset(points, targets.z, categorical, MAX_FITTED)
+        prior, choice = likelihood.fit(points[rows], targets.warped[:, rows], targets.log_jacobians(rows), categorical)
+        self._knee = targets.knees[choice]
         if pessimistic:
-            prior = replace(prior, mean=max(prior.mean, targets[choice].max()))
-        rows = subset(points, z, categorical, MAX_MODELLED)
+            prior = replace(prior, mean=max(prior.mean, targets.warped[choice].max()))
+        rows = subset(points, targets.z, categorical, MAX_MODELLED)
         modelled = points[rows] if pending is None else np.concatenate([points[rows], pending[-MAX_PENDING:]])
-        self.process = GaussianProcess(modelled, targets[choice, rows], categorical, prior)
+        self.process = GaussianProcess(modelled, targets.warped[choice, rows], categorical, prior)
 
     def restore(self, modelled: np.ndarray) -> np.ndarray:
         """Map values from the model's scale back to the objective's."""
-        with np.errstate(over="ignore"):
-            z = modelled if self._knee == math.inf else self._knee * np.expm1(modelled / self._knee)
-            return np.ldexp(self._least + self._unit * z, self._exponent)
+        return self._targets.restore(unwarped(modelled, self._knee))
