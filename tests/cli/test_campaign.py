@@ -7,7 +7,7 @@ import pytest
 
 from fastmegp import Categorical, Integer, Optimizer, Real
 from fastmegp.cli import main
-from fastmegp.cli.commands import campaign
+from fastmegp.optimize import campaign
 
 NEW = "campaign new c.json --real T=20:80:0.5 --choice solvent=water,ethanol --maximize --seed 0"
 
@@ -41,6 +41,10 @@ def test_new_reads_every_kind_of_setting(cli):
         ("--real T=0,5:2", "decimal point"),
         ("--integer n=1.5:4", "whole number"),
         ("--choice s=water", "two or more"),
+        ("--choice s=water,1,4-dioxane", "one label or two"),
+        ("--choice s=N,N-dimethylformamide,water", "one label or two"),
+        ("""--choice 's=water,"1,4-dioxane'""", "one label or two"),
+        ("""--choice 's=water,"salt, coarse'""", "must end with a double quote"),
         ("--real T=0:1 --integer T=0:1", "named twice"),
     ],
 )
@@ -73,7 +77,7 @@ def test_tell_amend_and_remove(cli):
     cli("campaign ask c.json -n 3")
     cli("campaign tell c.json 930 --trial 1 --at t=61.3")
     cli("campaign tell c.json --trial 2 failed")
-    cli("campaign tell c.json 95 --at T=85 solvent=Water")
+    cli("campaign tell c.json 95 --at T=85 solvent=Water --outside")
     assert status(cli)["best"]["value"] == 930
     assert "->  930\nNow trial 1: T=61.3" in cli("campaign amend c.json 1 --value 93.0")
     cli("campaign amend c.json 3 --remove")
@@ -98,6 +102,12 @@ def test_tell_amend_and_remove(cli):
         ("campaign tell c.json 5 --at T=30", "lacks solvent"),
         ("campaign tell c.json 5 --at T=30 solvent=oil", "one of water, ethanol"),
         ("campaign tell c.json 5 --trial 2 --at pH=7", "no setting 'pH'"),
+        (
+            "campaign tell c.json 5 --at T=500 solvent=water",
+            "outside its range of 20 to 80; correct it, or add --outside",
+        ),
+        ("campaign tell c.json 5 --trial 2 --at T=-30", "--outside"),
+        ("campaign amend c.json 1 --at T=80.5", "--outside"),
         ("campaign amend c.json 1", "--value"),
         ("campaign amend c.json 1 --value 3 --remove", "--remove alone"),
         ("campaign status c.json --plot c.json --force", "already an input"),
@@ -158,6 +168,56 @@ def test_tells_at_once_lose_nothing(cli, monkeypatch):
 def test_a_held_lock_is_reported(cli, monkeypatch):
     cli(NEW)
     monkeypatch.setattr(campaign, "LOCK_SECONDS", 0)
-    with campaign._locked(Path("c.json")):
-        assert "nothing was changed" in cli.refuses("campaign ask c.json")
+    with campaign.locked("c.json"), ThreadPoolExecutor(1) as pool:
+        assert "nothing was changed" in pool.submit(cli.refuses, "campaign ask c.json").result()
     assert trials() == []
+
+
+@pytest.mark.parametrize(
+    ("listed", "labels", "typed"),
+    [
+        ('water,"1,4-dioxane"', ["water", "1,4-dioxane"], "1,4-dioxane"),
+        ('none, "salt, coarse"', ["none", "salt, coarse"], '"salt, coarse"'),
+        ("1, 2-step", ["1", "2-step"], "2-step"),
+        ("0.1,1.0", ["0.1", "1.0"], "1"),
+        ("1e-2,1e-3", ["1e-2", "1e-3"], "0.001"),
+        ("10%,5%", ["10%", "5%"], "5.0"),
+        ("1.1,1.10", ["1.1", "1.10"], "1.10"),
+    ],
+)
+def test_labels_are_quoted_and_matched(cli, listed, labels, typed):
+    cli(f"campaign new c.json --choice 's={listed}' --minimize")
+    cli(f"campaign tell c.json 1 --at 's={typed}'")
+    assert Optimizer.load("c.json").space == {"s": Categorical(labels)}
+    assert trials()[0][1] == {"s": labels[-1]}
+
+
+def test_a_number_that_two_labels_equal_is_refused(cli):
+    cli("campaign new c.json --choice version=1.1,1.10 --minimize")
+    assert "one of 1.1, 1.10" in cli.refuses("campaign tell c.json 1 --at version=1.100")
+
+
+def test_percentages_are_read_as_typed_unless_the_readings_may_be_fractions(cli):
+    cli("campaign new c.json --real water=0%:40% --maximize")
+    cli("campaign tell c.json 0.7 --at water=5%")
+    assert "write 0.85 if they are fractions, or 85" in cli.refuses("campaign tell c.json 85% --at water=6")
+    cli("campaign amend c.json 1 --value 70")
+    cli("campaign tell c.json 85% --at water=6")
+    cli("campaign tell c.json '-2.5 %' --at water=7")
+    assert [(x["water"], value) for _, x, _, value in trials()] == [(5, 70), (6, 85), (7, -2.5)]
+
+
+def test_equal_bounds_hold_a_setting_fixed(cli):
+    assert "fixed at 5" in cli("campaign new c.json --real T=5:5 --real x=0:1 --minimize")
+    assert cli("campaign ask c.json -n 3").count("T=5 ") == 3
+
+
+def test_status_speaks_of_failures_at_the_recommended_point(cli):
+    cli("campaign new c.json --real T=20:80 --maximize")
+    for value in (86, "failed"):
+        cli(f"campaign tell c.json {value} --at T=75")
+    assert "1 of its 2 runs failed" in cli("campaign status c.json")
+    cli("campaign tell c.json failed --at T=75")
+    assert "nothing yet" in cli("campaign status c.json --plot progress.png")
+    cli("campaign tell c.json 70 --at T=40")
+    assert status(cli)["recommended"]["x"] == {"T": 40}

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from ...optimize import Categorical, Optimizer, Real, Trial
+from ...optimize import Categorical, Optimizer, Real, Recommendation, Trial
 from ..output import aligned, counted, listing, printable
 
 
@@ -24,6 +24,10 @@ def _text(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+def _label(choice: Any) -> str:
+    return f'"{choice}"' if isinstance(choice, str) and "," in choice else str(choice)
+
+
 def outcome(trial: Trial) -> str:
     return _text(trial.value) if trial.status == "done" else trial.status
 
@@ -32,7 +36,7 @@ def _where(optimizer: Optimizer, x: Any) -> list[str]:
     """Return each setting as text. A stepless one is cut to a millionth of its range, or on a log scale of itself."""
     texts = []
     for axis, value in zip(*(named(optimizer, part).values() for part in (optimizer.space, x)), strict=True):
-        if isinstance(axis, Real) and axis.step is None:
+        if isinstance(axis, Real) and axis.size == math.inf:
             scale = min(axis.high - axis.low, value if axis.log else math.inf)
             value = round(float(value), 5 - math.floor(math.log10(scale)))
         texts.append(_text(value))
@@ -54,7 +58,9 @@ def settings(optimizer: Optimizer) -> str:
     rows = []
     for name, axis in named(optimizer, optimizer.space).items():
         if isinstance(axis, Categorical):
-            rows.append([name, listing([str(choice) for choice in axis.choices], 20)])
+            rows.append([name, listing([_label(choice) for choice in axis.choices], 20)])
+        elif axis.size == 1:
+            rows.append([name, f"fixed at {_text(axis.low)}"])
         else:
             step = f" by {_text(axis.step)}" if axis.step else ""
             rows.append([name, f"{_text(axis.low)} to {_text(axis.high)}{step}{', log scale' * axis.log}"])
@@ -75,6 +81,8 @@ def status(optimizer: Optimizer, as_json: bool) -> str:
                 "x": named(optimizer, advice.x),
                 "estimate": advice.value,
                 "interval": advice.interval if bounded else None,
+                "done": advice.n_done,
+                "failed": advice.n_failed,
             },
         }
         return json.dumps(document)
@@ -82,9 +90,15 @@ def status(optimizer: Optimizer, as_json: bool) -> str:
     if trials:
         rows = [[str(trial.id), *_where(optimizer, trial.x), outcome(trial)] for trial in trials]
         lines.append(aligned([["trial", *named(optimizer, optimizer.space), "reading"], *rows]))
-    if best and advice:
-        interval = " (90% interval {:.6g} to {:.6g})".format(*advice.interval) if bounded else ""
-        chosen = look_up(optimizer, advice.id)
+    if best:
         lines.append(f"\nBest reading  {line(optimizer, best)}")
-        lines.append(f"Recommended   {line(optimizer, chosen, f'about {advice.value:.6g}{interval}')}")
+        lines.append(f"Recommended   {_advice(optimizer, advice, bounded)}")
     return "\n".join(lines)
+
+
+def _advice(optimizer: Optimizer, advice: Recommendation | None, bounded: bool) -> str:
+    if advice is None:
+        return "nothing yet: every setting that gave a reading has failed more often"
+    interval = " (90% interval {:.6g} to {:.6g})".format(*advice.interval) if bounded else ""
+    failures = f"; {advice.n_failed} of its {advice.n_done + advice.n_failed} runs failed" if advice.n_failed else ""
+    return line(optimizer, look_up(optimizer, advice.id), f"about {advice.value:.6g}{interval}{failures}")
