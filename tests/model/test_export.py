@@ -162,6 +162,12 @@ def test_limits_are_named():
             export.of_formula(("input", 0), (Input("a\0b"),), language)
 
 
+def test_sql_takes_more_derived_columns_than_sqlite_has_room_for():
+    columns = tuple(Scaled(i % 2, i / 1000, 1.0) for i in range(2100))
+    model = replace(model_of([("column", i) for i in range(2100)]), columns=columns)
+    assert_allclose(run_sql(export.of_model(model, "sql"), rows_of(INPUTS)), model.predict(TABLE), rtol=1e-9)
+
+
 def test_sql_tells_names_apart_and_refuses_a_missing_column():
     source = export.of_formula(("-", A, B), (Input("e"), Input("E")), "sql")
     assert run_sql(source, [{"e": 5, "E_2": 3}]) == 2

@@ -7,6 +7,7 @@ from .. import labels
 from .routine import Code, Routine, largest
 
 MAX_COLUMNS = 2000  # SQLite's default limit on a result
+_KEPT_COLUMNS = 400  # Derived columns pass from block to block. Any beyond these are derived again.
 
 _HEAD = "-- Written by fastmegp, for SQLite 3.35 or later. Reads the table `data`, in which NULL is a gap.\n"
 
@@ -77,21 +78,17 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 def write(routine: Routine) -> str:
     code = _Sql(routine.inputs)
-    stages = [_reading(routine)]
-    totals = [f"y{k}" for k in range(len(routine.outputs))]
-    if routine.blocks:
-        columns = [f"{code(column)} AS c{j}" for j, column in enumerate(routine.columns)]
-        stages.append(["row_id", "readable", *columns, *(f"0.0 AS {name}" for name in totals)])
-    last_use = {j: i for i, block in enumerate(routine.blocks) for j in _leaves(block.steps, "column")}
+    stages, inputs = [_reading(routine)], [f"x{i}" for i in routine.reads()]
+    needs = [set(_leaves(block.steps, "column")) for block in routine.blocks]
+    kept: list[int] = []
     for i, block in enumerate(routine.blocks):
+        stages.append(["*", *(f"{code(routine.columns[j])} AS c{j}" for j in sorted(needs[i].difference(kept)))])
         stages += _stages(block.steps, code)
-        later = [f"c{j}" for j, last in last_use.items() if last > i]
-        sums = [f"{y} + ({code(part)}) AS {y}" for y, part in zip(totals, block.sums, strict=True)]
-        stages.append(["row_id", "readable", *later, *sums])
+        kept = sorted(needs[i].union(kept) & set().union(*needs[i + 1 :]))[:_KEPT_COLUMNS]
+        sums = [f"{f'y{k}' if i else 0.0} + ({code(part)}) AS y{k}" for k, part in enumerate(block.sums)]
+        stages.append(["row_id", "readable", *inputs, *map(code.column, kept), *sums])
     stages += _stages(routine.steps, code)
-    stages.append(
-        ["row_id", *(f"iif(readable, {code(output)}, NULL) AS y{k}" for k, output in enumerate(routine.outputs))]
-    )
+    stages.append(["row_id", *(f"iif(readable, {code(x)}, NULL) AS y{k}" for k, x in enumerate(routine.outputs))])
     stages.append(["row_id", *_results(routine, code)])
     width = 0
     for stage in stages:
