@@ -40,11 +40,30 @@ def workbook(rows=ROWS):
         "name,age,y\nAnn,40,3\nBo,30,5\nCy,20,4\nMax,35,\n",
         "city,area,y\nLeeds,400,3\nBath,300,5\nNew York,,\n",
         "id,a,kind\nS1,4,oak\nS2,1,red elm\nS3,3,oak\nS4,2,oak\n\nS5,,red elm\n",
+        "x,y,remark\n1,2,ok\n2,3,ok\n,,the sample was lost in transit\n",
+        "farm,y\nHill Top Farm,2\nLow Farm,3\nThe Old Mill Farm,\n",
+        "grade,x,y\nGood,1,2\nPoor,3,4\nGood,2,3\nAverage,2,3\nAverage,5,\nAverage,1,1\n",
         "id,a,b\nS1,ND,lost\nS2,1,2\nS3,3,5\nS4,2,2\n",
     ],
 )
 def test_data_that_looks_like_a_summary_or_a_note_is_kept(content):
     assert len(rows_of(content).rows) == len(list(filter(None, content.splitlines()))) - 1
+
+
+@pytest.mark.parametrize(
+    ("tail", "row"),
+    [
+        ("Total,9,\nTotal,1,3\nTotal,2,2\n", 7),
+        ("A Total,9,11\na,1,1\nb,2,2\nB Total,3,3\na,1,1\nb,2,2\nC Total,70,80\na,1,1\n", 13),
+        ("Total,25,\n", 7),
+        ("Total for 2024,9,500\n", 7),
+    ],
+)
+def test_a_summary_that_is_only_half_proven_is_asked_about(tail, row):
+    content = "brand,x,y\nEsso,1,2\nEsso,2,5\nEsso,3,1\nEsso,1,1\nEsso,2,2\n" + tail
+    with pytest.raises(ValueError, match=f"--skip-rows {row} .*--keep-rows {row} "):
+        rows_of(content)
+    assert row in rows_of(content, keep_rows=[row]).rows
 
 
 def test_predict_writes_every_row(cli):

@@ -20,7 +20,7 @@ from .table import Table
 _TOTAL = r"totals?|sum(?<![a-z]sum)|summe|gesamt|ergebnis"  # not "gypsum"
 _AVERAGE = r"mean|average|avg|mittelwert"
 _MENTION = re.compile(rf"(?:{_TOTAL}|(?P<average>{_AVERAGE}))(?![a-z])")  # in lower case
-_NOTE = re.compile(r"[*†‡`]|.*(: | = )|(\S+ ){3}")
+_NOTE = re.compile(r"[*†‡`]|.*(: | = )")
 _FORMS = 12  # of suspect rows: the commonest are checked,
 _SAMPLED = 7  # each by this many of its rows.
 _FOOTER_ROWS = 200
@@ -40,6 +40,8 @@ _SUMMARIES = (
     _Summary("sd|std|stdev", partial(np.nanstd, ddof=1), 0),
     _Summary("min|minimum", np.nanmin, 0),
     _Summary("max|maximum", np.nanmax, 0),
+    _Summary("count|n", lambda block, axis: np.isfinite(block).sum(axis), 0),
+    _Summary(rf".*\b({_TOTAL})\b.*", np.nansum, 1),  # only in a row with numbers, since a footnote may say so too
 )
 
 
@@ -95,8 +97,8 @@ class Layout:
         first = self.table.columns[0]
         marked = np.isin(first.codes, [i for i, word in first.words.items() if word.startswith("#")])
         codes = (marked & self.has_number & ~self.ragged).any()  # The column holds codes such as #1002.
-        for row in _where(marked & (self.blank[:, -1] | self.ragged)):
-            alone = self.blank[row, 1:].all() or self.ragged[row] and not self.has_number[row]
+        for row in _where(marked):
+            alone = not self.has_number[row] and (self.ragged[row] or self.blank[row, -1] or self.numeric[0])
             prose = re.match(r"#+ \D", self._texts(row)[0])
             if prose and (alone or self.ragged[row]) or alone and not codes and marked.mean() < 0.5:
                 self._drop(row, "a comment")
@@ -138,32 +140,42 @@ class Layout:
     def _check_summaries(self, rows: list[int], mention: re.Match[str] | None) -> None:
         """See whether most of these rows sum up the rows above them, or most of them the rows below."""
         data, rows = np.flatnonzero(self.is_data), [row for row in rows if self.is_data[row]]
-        parts = np.split(data, np.searchsorted(data, rows[: _SAMPLED + 1]))
-        blocks, average = [parts[0], *(part[1:] for part in parts[1:])], bool(mention and mention["average"])
+        parts, average = np.split(data, np.searchsorted(data, rows)), bool(mention and mention["average"])
+        blocks, count = [parts[0], *(part[1:] for part in parts[1:])], _means if average else _sums
         for side in (blocks[:-1], blocks[1:]):
-            pairs = [(row, block) for row, block in zip(rows[:_SAMPLED], side, strict=False) if len(block) > 1]
-            count = _means if average else _sums if mention else _bare_sums
-            agreeing = np.array([count(self.values[row], self.values[block]) for row, block in pairs])
+            pairs = [(self.values[row], self.values[part]) for row, part in zip(rows[:_SAMPLED], side, strict=False)]
+            # That a row equals the one row of its block proves nothing either way.
+            pairs = [(row, block) for row, block in pairs if len(block) > 1 or not _fits(row, block, average)]
+            agreeing = np.array([len(b) > 1 and (count if mention else _bare_sums)(row, b) for row, b in pairs], int)
             if 2 * np.count_nonzero(agreeing) <= len(pairs):
                 continue
             # Chance can give a mean or two, or the sum of a few rows.
             strong = agreeing.sum() >= 3 if average else agreeing @ [len(block) for _, block in pairs] >= 5
-            unlabelled = (self.blank[rows[0]] & ~self.numeric & (self.blank[data].sum(axis=0) == len(rows))).any()
-            if strong and (mention or unlabelled and agreeing.sum() > 1):
-                for row in rows:
-                    self._drop(row, "a summary")
-                return
             self.doubtful[rows] |= strong or bool(mention) and not average
+            if strong and self._stand_out(rows, data, mention is not None, agreeing.sum()):
+                for row, block in zip(rows, side, strict=True):
+                    if _fits(self.values[row], self.values[block], average):
+                        self._drop(row, "a summary")
+                return
+
+    def _stand_out(self, rows: list[int], data: np.ndarray, worded: bool, sums: int) -> bool:
+        """Whether rows have a label that no others have, or lack one where all others have it and hold several sums."""
+        others = np.setdiff1d(data, rows)
+        for column, text in zip(self.table.columns, self._texts(rows[0]), strict=True):
+            telling = _MENTION.search(text.lower()) if worded else sums > 1 and not text and not column.is_numeric
+            if telling and column.codes[rows[0]] not in column.codes[others]:
+                return True
+        return False
 
     def _find_footer(self) -> None:
         """Go through the last rows that lack numbers or are labelled as summaries."""
-        data, footer = _where(self.is_data), list[int]()
-        for row in data[:0:-1][:_FOOTER_ROWS]:
+        data, footer, grid = np.flatnonzero(self.is_data), list[int](), self.table.cells
+        for row in data[:0:-1][:_FOOTER_ROWS].tolist():
             wordy = not self.has_number[row] and (self.numeric.any() or self.blank[row].any())
             if not (wordy or self._statistic(row)):
                 break
             footer.insert(0, row)
-        above, steps = np.array(data[: len(data) - len(footer)], int), np.diff(self.table.rows, prepend=0)
+        above, steps = data[: len(data) - len(footer)], np.diff(self.table.rows, prepend=0)
         usual_step = np.median(steps[above[1:]]) if len(above) > 1 else 1
         prose = any(" " in text for row in footer for text in self._texts(row))
         apart = 0  # 1 below a blank row, and 2 below a summary
@@ -171,26 +183,31 @@ class Layout:
             apart = 2 if self.kinds.get(row - 1) == "a summary" else apart or int(steps[row] > usual_step)
             words = {i: c.words[c.codes[row]] for i, c in enumerate(self.table.columns) if c.codes[row] in c.words}
             first, rule = min(words, default=0), self._statistic(row)
-            # A label that the data has too makes the row a specimen, even if its numbers are all missing.
-            familiar = (self.table.cells[row, i] in self.table.cells[above, i] for i in ([first] if rule else words))
-            if not words or words[first] in self.levels or any(familiar):
+            # A label that other rows have too makes the row a specimen, even if its numbers are all missing.
+            others, labels = (data[data != row], [first]) if rule else (above, list(words))
+            if not words or words[first] in self.levels or (grid[others[:, None], labels] == grid[row, labels]).any():
                 continue
             if rule:
                 agreeing = _close(self.values[row], rule.statistic(self.values[above], 0), self.values[above]).sum()
-                lacks_cells = (self.blank[row] & ~self.blank[above].any(axis=0)).any()
-                clues = rule.clues + agreeing + apart + lacks_cells + _CLUES * self.numeric[first]
-                self.doubtful[row] |= clues == _CLUES - 1
-                if clues >= _CLUES:
+                evidence = agreeing + apart + _CLUES * self.numeric[first] + (not self.has_number[row])
+                clues = rule.clues + evidence + (self.blank[row] & ~self.blank[above].any(axis=0)).any()
+                self.doubtful[row] |= clues >= _CLUES - 1
+                if clues >= _CLUES and evidence:
                     self._drop(row, "a summary")
-                continue
-            alone, label = self.blank[row, first + 1 :].all(), words[first]
-            worded = _NOTE.match(label) or self.numeric[first] and " " in label
-            if apart and (prose or alone and label.isalpha()) or worded and (alone or self.ragged[row]):
+            elif self._is_note(row, first, words[first], above, bool(apart), prose):
                 self._drop(row, "a footnote")
+
+    def _is_note(self, row: int, first: int, label: str, above: np.ndarray, apart: bool, prose: bool) -> bool:
+        """Whether a last row without numbers is set apart as text, or is worded as no label above it is."""
+        alone = self.blank[row, first + 1 :].all()
+        spaces = max((cells.text(cell).count(" ") for cell in self.table.cells[above[-100:], 0]), default=0)
+        worded = first == 0 and (_NOTE.match(label) or label.count(" ") > spaces + (not self.numeric[0]))
+        return bool(apart and (prose or alone and label.isalpha()) or worded and (alone or self.ragged[row]))
 
     def _statistic(self, row: int) -> _Summary | None:
         label = next(filter(None, self._texts(row)), "").lower()
-        return next((rule for rule in _SUMMARIES if re.fullmatch(rf"(?:{rule.label})\.?( ?:| \(.*\))?", label)), None)
+        rules = _SUMMARIES if self.has_number[row] else _SUMMARIES[:-1]
+        return next((rule for rule in rules if re.fullmatch(rf"(?:{rule.label})\.?( ?:| \(.*\))?", label)), None)
 
 
 def _where(mask: np.ndarray) -> list[int]:
@@ -200,6 +217,12 @@ def _where(mask: np.ndarray) -> list[int]:
 def _close(row: np.ndarray, expected: np.ndarray, block: np.ndarray) -> np.ndarray:
     spread = np.nanstd(block, axis=0)
     return (abs(expected - row) <= 0.05 * spread + 1e-9 * abs(row)) & (spread > 0)
+
+
+def _fits(row: np.ndarray, block: np.ndarray, average: bool) -> bool:
+    """Whether any of a row's numbers is its column's mean, or sum, in the block."""
+    expected, slack = (np.nanmean(block, 0), 0.05 * np.nanstd(block, 0)) if average else (np.nansum(block, 0), 0)
+    return len(block) > 0 and bool((abs(expected - row) <= slack + 2e-3 * abs(row)).any())
 
 
 def _means(row: np.ndarray, block: np.ndarray) -> int:
