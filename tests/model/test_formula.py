@@ -16,7 +16,7 @@ from fastmegp.model.conversion import from_tree
 from fastmegp.model.formula import Entry, Formula
 from fastmegp.model.program import Program
 
-from ..oracles import expressions, flatten
+from ..oracles import expressions, flatten, mathematics, value_of
 
 INPUTS = (Input("a"), Input("b"), Input("c"))
 COLUMNS = (Scaled(0, 0.0, 2.0), Scaled(1, 2.0, 0.5), Scaled(2, 0.0, 1.0), Scaled(0, 7.0, 3.0))
@@ -50,6 +50,17 @@ def test_a_simplified_tree_keeps_its_values_in_every_notation(tree):
     assert float(formula.sympy().subs(dict(zip("abc", TABLE[0], strict=True)))) == pytest.approx(
         values[0], abs=1e-6, rel=1e-6
     )
+
+
+@settings(max_examples=250)
+@given(mathematics())
+@pytest.mark.filterwarnings("ignore")
+def test_simplifying_keeps_the_values_of_any_operators(expression):
+    table = TABLE[:8, 1:] / 3
+    expected, nudged = ([value_of(expression, row) for row in rows] for rows in (table, table + 1e-13))
+    assume(np.isfinite(expected).all() and np.allclose(nudged, expected, 1e-9, 1e-9))
+    simple = written(Algebra(table, INPUTS).simplify(expression))
+    assert_allclose(formula_of(simple).predict(table), expected, rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize(
