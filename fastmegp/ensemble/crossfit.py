@@ -128,8 +128,8 @@ def _is_spent(track: Track, tracks: list[Track], rows: int) -> bool:
 def _finish(track: Track, reason: str) -> None:
     """Keep the folds' mean history and free the runs' memory."""
     length = track.generations[-1] + 1
-    mean = np.mean([run.history[:length] for run in track.runs], axis=0)
-    track.history = {"generation": np.arange(length), **dict(zip(HISTORY, mean.T, strict=True))}
+    means = {name: np.mean([run.history[name][:length] for run in track.runs], axis=0) for name in HISTORY}
+    track.history = {"generation": np.arange(length), **means}
     track.history["validation_loss"] = np.full(length, np.nan)
     track.history["validation_loss"][track.generations[: len(track.losses)]] = track.losses
     track.stop_reason, track.runs = reason, []

@@ -67,7 +67,7 @@ def styles(variation: str, rows: int, inputs: int, targets: int, folds: int, giv
         steps=round(by_rows(8, 8, 8, 12, 16, 16)),
         brood=6,
         temperature=1.0,
-        habit_rate=0.5,
+        memory_rate=0.5,
         damping=0.25,
     )
     # Many shrunken products of ramps, for thresholds and interactions. Large tables need one long lineage.
@@ -101,7 +101,7 @@ def styles(variation: str, rows: int, inputs: int, targets: int, folds: int, giv
             parsimony=0.1,
             steps=max(16, terms // 2),
             temperature=2.0,
-            habit_rate=0.0,
+            memory_rate=0.0,
             damping=0.5,
         )
         chosen.append(Style("linear", ("centred", "effects"), linear))

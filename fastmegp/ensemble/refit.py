@@ -10,7 +10,7 @@ from ..data import effects
 from ..data.dataset import Dataset
 from ..data.features import with_fills
 from ..evolution.ridge import FLAT
-from ..evolution.run import Archive, reach
+from ..evolution.run import Archive, extrapolation_margins
 from ..model.columns import Column, Input, Scaled
 from ..model.model import Model
 from ..model.program import Program
@@ -193,5 +193,5 @@ def _merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Col
     np.add.at(merged, np.array(same, np.intp), weights)
     strength = np.linalg.norm(merged, axis=1) * deviations
     kept = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > _NEGLIGIBLE)]
-    bounds = bounds + reach(trees)[:, None] * np.diff(bounds) * [-1, 1]
+    bounds = bounds + extrapolation_margins(trees)[:, None] * np.diff(bounds) * [-1, 1]
     return Model(inputs, columns, tuple(trees), bounds, merged, -means[kept] @ merged[kept]).subset(kept)

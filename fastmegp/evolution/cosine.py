@@ -18,60 +18,64 @@ from ..trees.simd import LANES, fill, load, store, total
 from .ridge import dot
 
 PASSES = 6  # Two iterations: the scales, then project, turn, project, turn, project.
-SCALES, FIRST, SECOND, CENTRE = range(4)
 
 
-class Map(NamedTuple):
-    axes: np.ndarray  # (4, width) float32: squared column scales, the two axes times the scales, column means
-    sums: np.ndarray  # (2, width) float32 scratch
-    points: np.ndarray  # (seats, 3) the shortlist's coordinates and inverse lengths
+class Embedding(NamedTuple):
+    """The map from residuals to the plane. Vectors over the residuals are float32."""
+
+    scales: np.ndarray  # (width,) squared
+    centre: np.ndarray  # (width,)
+    axes: np.ndarray  # (2, width) times the scales
+    sums: np.ndarray  # (2, width) scratch
+    points: np.ndarray  # (individuals, 2) the shortlist's coordinates
+    inverse_norms: np.ndarray  # (individuals,) of its scaled residuals
 
 
 @kernel(inner=True)
-def sweep(step: int, worker: int, workers: int, errors: np.ndarray, seats: np.ndarray, plane: Map) -> None:
-    """Do one worker's share of pass `step`. No sum is split, so the number of workers cannot matter."""
-    axes, sums, points = plane
-    width = axes.shape[1]
+def sweep(step: int, part: int, parts: int, errors: np.ndarray, listed: np.ndarray, embedding: Embedding) -> None:
+    """Do one part of pass `step`. No sum is split, so the number of parts cannot matter."""
+    scales, centre, axes, sums, points, inverse_norms = embedding
+    width = len(scales)
     if step % 2:
-        for i in range(worker * len(seats) // workers, (worker + 1) * len(seats) // workers):
-            row = errors[seats[i]]
+        for i in range(part * len(listed) // parts, (part + 1) * len(listed) // parts):
+            row = errors[listed[i]]
             length = fill(row, 0.0)
             first = second = length
             for j in range(0, width, LANES):
                 error = load(row, j)
-                first += error * load(axes, (FIRST, j))
-                second += error * load(axes, (SECOND, j))
+                first += error * load(axes, (0, j))
+                second += error * load(axes, (1, j))
                 if step == 1:
-                    length += error * error * load(axes, (SCALES, j))
+                    length += error * error * load(scales, j)
             if step == 1:
-                points[i, 2] = 1 / np.sqrt(total(length) + 1e-30)
-            points[i, 0], points[i, 1] = total(first) * points[i, 2], total(second) * points[i, 2]
+                inverse_norms[i] = 1 / np.sqrt(total(length) + 1e-30)
+            points[i, 0], points[i, 1] = total(first) * inverse_norms[i], total(second) * inverse_norms[i]
         return
-    start, stop = worker * (width // LANES) // workers * LANES, (worker + 1) * (width // LANES) // workers * LANES
+    start, stop = part * (width // LANES) // parts * LANES, (part + 1) * (width // LANES) // parts * LANES
     for j in range(start, stop, LANES):
         store(sums, (0, j), fill(sums, 0.0))
         store(sums, (1, j), fill(sums, 0.0))
-    for group in range(0, len(seats), 8):
+    for group in range(0, len(listed), 8):
         for j in range(start, stop, LANES):
             first, second = load(sums, (0, j)), load(sums, (1, j))
-            centre = load(axes, (CENTRE, j))
-            for i in range(group, min(group + 8, len(seats))):
-                error = load(errors, (seats[i], j))
+            mean = load(centre, j)
+            for i in range(group, min(group + 8, len(listed))):
+                error = load(errors, (listed[i], j))
                 if step == 0:
-                    first += (error - centre) * (error - centre)
-                    second += error - centre
+                    first += (error - mean) * (error - mean)
+                    second += error - mean
                 else:
-                    first += error * (points[i, 0] * points[i, 2])
-                    second += error * (points[i, 1] * points[i, 2])
+                    first += error * (points[i, 0] * inverse_norms[i])
+                    second += error * (points[i, 1] * inverse_norms[i])
             store(sums, (0, j), first)
             store(sums, (1, j), second)
 
 
 @kernel(inner=True)
-def settle(step: int, count: int, mirrored: bool, plane: Map) -> None:
+def finish_pass(step: int, count: int, mirrored: bool, embedding: Embedding) -> None:
     """Finish a pass over `count` individuals: turn its sums into scales or orthonormal axes, or centre its points."""
-    axes, sums, points = plane
-    width = axes.shape[1]
+    scales, centre, axes, sums, points, _ = embedding
+    width = len(scales)
     if step % 2:
         for axis in range(0 if mirrored else 2):
             mean = 0.0
@@ -84,21 +88,21 @@ def settle(step: int, count: int, mirrored: bool, plane: Map) -> None:
         for j in range(width):
             shift = np.float32(0 if mirrored else sums[1, j] / count)  # from the last generation's mean
             squares = sums[0, j] - shift * sums[1, j]
-            axes[SCALES, j] = np.float32(1) / squares if squares > 1e-24 + 1e-5 * sums[0, j] else np.float32(0)
-            axes[CENTRE, j] += shift
+            scales[j] = np.float32(1) / squares if squares > 1e-24 + 1e-5 * sums[0, j] else np.float32(0)
+            centre[j] += shift
         return
     # An axis a is stored as scale * a, and `sums` holds a / scale, so a.b is their plain product.
     for axis in range(2):
-        overlap = dot(sums[1], axes[FIRST], width) if axis else 0.0
+        overlap = dot(sums[1], axes[0], width) if axis else 0.0
         lanes = fill(sums, 0.0)
         for j in range(0, width, LANES):
             turned = load(sums, (axis, j)) - load(sums, (0, j)) * overlap
             store(sums, (axis, j), turned)
-            lanes += turned * load(axes, (SCALES, j)) * turned
+            lanes += turned * load(scales, j) * turned
         length = np.sqrt(total(lanes))
         if not 1e-15 < length < np.inf:
             return  # Too few distinct individuals to span a plane: the old axes stay.
         for j in range(0, width, LANES):
             unit = load(sums, (axis, j)) * (1 / length)
             store(sums, (axis, j), unit)
-            store(axes, (FIRST + axis, j), unit * load(axes, (SCALES, j)))
+            store(axes, (axis, j), unit * load(scales, j))

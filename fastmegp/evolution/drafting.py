@@ -5,37 +5,30 @@ from typing import Any
 import numpy as np
 
 from .._runtime.jit import kernel
-from ..trees.chance import below, uniform
+from ..trees.chance import below
 from ..trees.machine import evaluate
 from ..trees.simd import LANES, fill, load, total
-from ..trees.variation import CLEAR, CROSS, FRESH, GRAFT, HOIST, REGROW, TUNE, Grammar, append, vary
+from ..trees.variation import CLEAR, FRESH, GRAFT, HOIST, TUNE, Grammar, append, vary
 from . import ridge
 from .ridge import Heads
-from .state import TERM_COST, Pool, Table
+from .state import TERM_COST, Pool, Scratch, Table
 
-_MUTATIONS = np.repeat([GRAFT, FRESH, TUNE, REGROW, HOIST, CLEAR], [18, 6, 6, 4, 2, 1])
 _ATTEMPTS = 8  # at a blind change that respects the limits
 _TUNING = 0.3  # the last part of a brood, which tunes the constants of the best so far
-_NOVELTY = 0.1  # keeps a near copy of its source from promising much on the sliver where they differ
-
-
-@kernel(inline=True)
-def greedy_move(control: Any, rng: np.ndarray) -> int:
-    crossing = uniform(rng) * (control.crossover + control.mutation) < control.crossover
-    return CROSS if crossing else _MUTATIONS[below(rng, len(_MUTATIONS))]
+_NOVELTY = 0.1  # keeps a near copy of its source from seeming to gain much on the sliver where they differ
 
 
 @kernel(inner=True)
-def _promise(
-    values: np.ndarray, root: np.ndarray, residual: np.ndarray, source: np.ndarray, weight: float
+def _correlate(
+    values: np.ndarray, root_weights: np.ndarray, residual: np.ndarray, source: np.ndarray, weight: float
 ) -> tuple[float, float]:
     """Return z.r and the correlation of z with `source`, for z the standardised `values`, in one pass."""
     guess = total(load(values, 0)) / LANES
     first = fill(values, 0.0)
     second = match = overlap = first
-    for i in range(0, len(root), LANES):
-        shifted = (load(values, i) - guess) * load(root, i)
-        first += shifted * load(root, i)
+    for i in range(0, len(root_weights), LANES):
+        shifted = (load(values, i) - guess) * load(root_weights, i)
+        first += shifted * load(root_weights, i)
         second += shifted * shifted
         match += shifted * load(residual, i)
         overlap += shifted * load(source, i)
@@ -45,29 +38,29 @@ def _promise(
 
 
 @kernel(inline=True)
-def draft(
+def propose(
     move: int,
     slot: int,
     head: int,
     rows: np.ndarray,
     donors: np.ndarray,
-    out: np.ndarray,
-    stack: int,
+    new: int,
     control: Any,
     grammar: Grammar,
     table: Table,
     pool: Pool,
     heads: Heads,
-    drafts: np.ndarray,
-    rng: np.ndarray,
-) -> tuple[int, int]:
-    """Write a variant of the tree in `slot` to `out`; return its length, or 0, and the offset of its values.
+    scratch: Scratch,
+) -> float:
+    """Put a variant of the tree in `slot` in row `new` of the pool, and start `scratch.update` for it.
 
     Blind variation takes the first that respects the limits. Greedy variation takes the best of a
     brood, judged in O(n) by how well each matches the residual, beside its source or in its place.
+
+    Returns what the head's trees leave of its sum of squares, plus the penalty, or 0 if there is no usable variant.
     """
     members, count, weight = heads.members[head], heads.used[head], control.weight
-    trial, operands, habits = drafts[0], drafts[1], heads.habits[head]
+    out, trial, memory, rng = pool.nodes[new], scratch.draft, heads.memory[head], scratch.rng
     screening = control.steps > 0 and move != CLEAR
     brood = _ATTEMPTS if not screening else 2 if move == HOIST else control.brood
     target = below(rng, len(rows) - 1)
@@ -80,24 +73,36 @@ def draft(
         family = donors[below(rng, len(donors))] if len(donors) else head
         donor = heads.members[family, below(rng, heads.used[family])] if heads.used[family] else 0
         source = out[:length] if tuning else pool.nodes[old, : pool.length[old]]
-        gift = pool.nodes[donor, : pool.length[donor]]
-        size = vary(TUNE if tuning else move, source, gift, trial, grammar, habits, rng)
+        donor_nodes = pool.nodes[donor, : pool.length[donor]]
+        size = vary(TUNE if tuning else move, source, donor_nodes, trial, grammar, memory, rng)
         if size == 0:
             continue
-        offset = evaluate(trial, size, table.arena, control.stride, control.rows, stack, operands)
+        offset = evaluate(trial, size, table.arena, control.stride, control.rows, scratch.stack, scratch.operands)
         if not screening:
-            return append(out, 0, trial, 0, size), offset
-        match, overlap = _promise(table.arena[offset:], table.root, rows[target], pool.outputs[old], weight)
+            length = append(out, 0, trial, 0, size)
+            break
+        match, overlap = _correlate(table.arena[offset:], table.root_weights, rows[target], pool.outputs[old], weight)
         overlap /= pool.deviation[old]
         beta = heads.inverse[head, len(members) + target, slot] * pool.deviation[old] if old else 0.0
-        promise = (match + beta * overlap * weight) ** 2 / weight - beta**2 * weight + node_price * pool.cost[old]
+        gain = (match + beta * overlap * weight) ** 2 / weight - beta**2 * weight + node_price * pool.cost[old]
         if move != TUNE and move != HOIST:
-            promise = max(promise, match**2 / (weight * (1 + _NOVELTY - overlap**2) + control.penalty))
-        promise -= node_price * (size + TERM_COST)
-        if promise > best:
-            best, best_slot, length = promise, slot, append(out, 0, trial, 0, size)
+            gain = max(gain, match**2 / (weight * (1 + _NOVELTY - overlap**2) + control.penalty))
+        gain -= node_price * (size + TERM_COST)
+        if gain > best:
+            best, best_slot, length = gain, slot, append(out, 0, trial, 0, size)
         else:
             offset = -1
-    if length and offset < 0:
-        offset = evaluate(out, length, table.arena, control.stride, control.rows, stack, operands)
-    return length, offset
+    if length == 0:
+        return 0.0
+    if offset < 0:
+        offset = evaluate(out, length, table.arena, control.stride, control.rows, scratch.stack, scratch.operands)
+    z = pool.outputs[new]
+    _, scale, pool.deviation[new] = ridge.standardise(
+        table.arena[offset:], table.root_weights, weight, control.damping, z
+    )
+    if not scale >= 0:
+        return 0.0
+    pool.length[new], pool.cost[new] = length, length + TERM_COST if scale else 0
+    left = ridge.project(z, control.rows, pool.outputs, members, count, heads.inverse[head], rows, scratch.update)
+    left += control.penalty
+    return left if left > 0.5 * control.penalty else 0.0  # Only rounding can bring it below the penalty.

@@ -24,7 +24,6 @@ from ..trees.simd import LANES, SHORT_LANES, fill, load, load_short, maximum, st
 FLAT = 1e-5  # A tree that varies less than this, relative to 1 + |mean|, holds only rounding noise.
 _SPAN = 4096  # Sums move to float64 after this many rows.
 _STREAMS = 12  # Trees read side by side; more would outrun the hardware's prefetcher.
-PRODUCTS, SOLVED, DIRECTION, PIVOT = range(4)  # rows of the `small` scratch matrix: Zz, c, u and A[j]
 
 
 class Heads(NamedTuple):
@@ -34,9 +33,21 @@ class Heads(NamedTuple):
     used: np.ndarray  # (heads,) slots in use
     inverse: np.ndarray  # (heads, k + t, k padded) float64: A, then b
     rows: np.ndarray  # (heads, t + 1, rows) float32: r, then m
-    habits: np.ndarray  # (heads, 3, HABITS)
+    memory: np.ndarray  # (heads, 3, MEMORY_SIZE) see `Grammar`
     loss: np.ndarray  # (heads,) mean squared leave-one-out residual
     size: np.ndarray  # (heads,) cost of the trees, in nodes
+    in_use: np.ndarray  # (heads,) whether it is an elite's
+
+
+class Update(NamedTuple):
+    """The vectors of the replacement in hand. The first four are float64, over k padded slots."""
+
+    products: np.ndarray  # Zz
+    solved: np.ndarray  # c
+    direction: np.ndarray  # u
+    pivot: np.ndarray  # A[j]
+    matches: np.ndarray  # (targets,) z.r, and after `replace_rows` t / s
+    partial: np.ndarray  # (2, rows) float32 v and w, summed over the trees so far
 
 
 @kernel(inline=True)
@@ -63,28 +74,29 @@ def dot(a: np.ndarray, b: np.ndarray, n: int) -> float:
 
 
 @kernel(inline=True)
-def copy(source: np.ndarray, out: np.ndarray, n: int) -> None:
-    for i in range(0, n, LANES):
-        store(out, i, load(source, i))
+def copy_rows(source: np.ndarray, out: np.ndarray, n: int) -> None:
+    for t in range(len(source)):
+        for i in range(0, n, LANES):
+            store(out, (t, i), load(source, (t, i)))
 
 
 @kernel(inner=True)
 def standardise(
-    values: np.ndarray, root: np.ndarray, weight: float, damping: float, out: np.ndarray
+    values: np.ndarray, root_weights: np.ndarray, weight: float, damping: float, out: np.ndarray
 ) -> tuple[float, float, float]:
     """Write the centred, scaled, weighted `values` to `out`; return their mean, the scale and their deviation after it.
 
-    `root` holds the roots of the row weights, which sum to `weight`. The deviation becomes
+    The row weights sum to `weight`. The deviation becomes
     kurtosis ** -damping, so that the ridge penalty falls harder on a tree that rests on a few rows.
     The scale is 0 for a flat tree and NaN for one that overflowed.
     """
-    n = len(root)
+    n = len(root_weights)
     guess = total(load(values, 0)) / LANES  # Shifting first keeps the sums from cancelling.
     first = fill(values, 0.0)
     second = fourth = first
     for i in range(0, n, LANES):
-        shifted = (load(values, i) - guess) * load(root, i)
-        first += shifted * load(root, i)
+        shifted = (load(values, i) - guess) * load(root_weights, i)
+        first += shifted * load(root_weights, i)
         second += shifted * shifted
     offset = total(first) / weight
     variance = total(second) / weight - offset * offset
@@ -96,16 +108,16 @@ def standardise(
     if damping and scale:
         for i in range(0, n, LANES):
             unit = (load(values, i) - guess - offset) * scale
-            square = unit * unit * load(root, i)
+            square = unit * unit * load(root_weights, i)
             fourth += square * square
         deviation = (total(fourth) / weight) ** -damping
         scale *= deviation
     for i in range(0, n, LANES):
-        store(out, i, (load(values, i) - guess - offset) * scale * load(root, i))
+        store(out, i, (load(values, i) - guess - offset) * scale * load(root_weights, i))
     return mean, scale, deviation
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def project(
     z: np.ndarray,
     n: int,
@@ -114,32 +126,32 @@ def project(
     count: int,
     inverse: np.ndarray,
     rows: np.ndarray,
-    small: np.ndarray,
-    matches: np.ndarray,
+    update: Update,
 ) -> float:
-    """Fill in Zz, c and `matches`, which is z.r for each target; return what Z leaves of z.z."""
+    """Fill in Zz, c and z.r; return what Z leaves of z.z."""
+    products, solved, matches = update.products, update.solved, update.matches
     for j in range(0, count, 2):
-        twin = min(j + 1, count - 1)
-        small[PRODUCTS, j], small[PRODUCTS, twin] = _two_dots(outputs[members[j]], outputs[members[twin]], z, n)
+        other = min(j + 1, count - 1)
+        products[j], products[other] = _two_dots(outputs[members[j]], outputs[members[other]], z, n)
     left, matches[0] = _two_dots(z, rows[0], z, n)
     for t in range(1, len(matches)):
         matches[t] = dot(rows[t], z, n)
     for i in range(0, min(count + 1, len(members)), SHORT_LANES):
-        lanes = fill(load_short(small, (SOLVED, i)), 0.0)
+        lanes = fill(load_short(solved, i), 0.0)
         for j in range(count):
-            lanes += load_short(inverse, (j, i)) * small[PRODUCTS, j]
-        store(small, (SOLVED, i), lanes)
+            lanes += load_short(inverse, (j, i)) * products[j]
+        store(solved, i, lanes)
     for j in range(count):
-        left -= small[PRODUCTS, j] * small[SOLVED, j]
+        left -= products[j] * solved[j]
     return left
 
 
 @kernel(inline=True)
-def saving(slot: int, left: float, inverse: np.ndarray, small: np.ndarray, matches: np.ndarray) -> float:
+def saving(slot: int, left: float, inverse: np.ndarray, update: Update) -> float:
     """How far the penalised squared error falls if z takes `slot`. `left` includes the penalty."""
-    pivot = inverse[slot, slot]
-    ratio = small[SOLVED, slot] / pivot
-    s = left + small[SOLVED, slot] * ratio
+    pivot, solved, matches = inverse[slot, slot], update.solved, update.matches
+    ratio = solved[slot] / pivot
+    s = left + solved[slot] * ratio
     result = 0.0
     for t in range(len(matches)):
         beta = inverse[len(inverse) - len(matches) + t, slot]
@@ -147,7 +159,7 @@ def saving(slot: int, left: float, inverse: np.ndarray, small: np.ndarray, match
     return result
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def replace_rows(
     z: np.ndarray,
     n: int,
@@ -158,24 +170,22 @@ def replace_rows(
     count: int,
     inverse: np.ndarray,
     rows: np.ndarray,
-    small: np.ndarray,
-    matches: np.ndarray,
-    partial: np.ndarray,
+    update: Update,
     out: np.ndarray,
-) -> None:
-    """Write the new r and m to `out`, which may be `rows`. Leaves u in `small` and t / s in `matches`."""
+) -> float:
+    """Write the new r and m to `out`, which may be `rows`. Fill in the rest of `update`, and return 1 / s."""
+    _, solved, direction, pivot, matches, partial = update
     targets = len(matches)
     betas = len(inverse) - targets
-    freed = 1 / inverse[slot, slot]
-    ratio = small[SOLVED, slot] * freed
-    taken = 1 / (left + small[SOLVED, slot] * ratio)
+    inverse_pivot = 1 / inverse[slot, slot]
+    ratio = solved[slot] * inverse_pivot
+    inverse_s = 1 / (left + solved[slot] * ratio)
     for i in range(0, min(count + 1, len(members)), SHORT_LANES):
-        store(small, (PIVOT, i), load_short(inverse, (slot, i)))
-        store(small, (DIRECTION, i), load_short(small, (SOLVED, i)) - load_short(inverse, (slot, i)) * ratio)
-    small[DIRECTION, slot] = 0.0
-    small[PRODUCTS, 0] = taken
+        store(pivot, i, load_short(inverse, (slot, i)))
+        store(direction, i, load_short(solved, i) - load_short(inverse, (slot, i)) * ratio)
+    direction[slot] = 0.0
     for t in range(targets):
-        matches[t] = (matches[t] + inverse[betas + t, slot] * ratio) * taken
+        matches[t] = (matches[t] + inverse[betas + t, slot] * ratio) * inverse_s
     for first in range(0, max(count, 1), _STREAMS):
         stop = min(first + _STREAMS, count)
         for i in range(0, n, LANES):
@@ -183,30 +193,32 @@ def replace_rows(
             w = load(partial, (1, i)) if first else fill(z, 0.0)
             for j in range(first, stop):
                 tree = load(outputs, (members[j], i))
-                v -= tree * small[DIRECTION, j]
-                w += tree * small[PIVOT, j]
+                v -= tree * direction[j]
+                w += tree * pivot[j]
             if stop < count:
                 store(partial, (0, i), v)
                 store(partial, (1, i), w)
                 continue
-            w_freed = w * freed
+            w_scaled = w * inverse_pivot
             for t in range(targets):
-                store(out, (t, i), load(rows, (t, i)) + w_freed * inverse[betas + t, slot] - v * matches[t])
-            store(out, (targets, i), load(rows, (targets, i)) + w * w_freed - v * v * taken)
+                store(out, (t, i), load(rows, (t, i)) + w_scaled * inverse[betas + t, slot] - v * matches[t])
+            store(out, (targets, i), load(rows, (targets, i)) + w * w_scaled - v * v * inverse_s)
+    return inverse_s
 
 
-@kernel(inner=True)
-def replace_inverse(slot: int, count: int, inverse: np.ndarray, small: np.ndarray, matches: np.ndarray) -> None:
-    """Bring A and b up to date after `replace_rows`. `count` includes `slot`."""
-    freed, taken = 1 / small[PIVOT, slot], small[PRODUCTS, 0]
-    small[DIRECTION, slot] = -1.0
+@kernel(inline=True)
+def replace_inverse(slot: int, count: int, inverse_s: float, inverse: np.ndarray, update: Update) -> None:
+    """Bring A and b up to date after `replace_rows` has returned `inverse_s`. `count` includes `slot`."""
+    direction, pivot, matches = update.direction, update.pivot, update.matches
+    inverse_pivot = 1 / pivot[slot]
+    direction[slot] = -1.0
     betas = len(inverse) - len(matches)
     for j in range(count + len(matches)):
         row = j if j < count else betas + j - count
-        old = inverse[row, slot] * freed
-        new = small[DIRECTION, j] * taken if j < count else -matches[j - count]
+        old = inverse[row, slot] * inverse_pivot
+        new = direction[j] * inverse_s if j < count else -matches[j - count]
         for i in range(0, count, SHORT_LANES):
-            change = load_short(small, (DIRECTION, i)) * new - load_short(small, (PIVOT, i)) * old
+            change = load_short(direction, i) * new - load_short(pivot, i) * old
             store(inverse, (row, i), load_short(inverse, (row, i)) + change)
 
 

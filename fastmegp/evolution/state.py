@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .ridge import Update
+
 TERM_COST = 2  # nodes charged for a tree's weight and its place in the sum
 RESUMING, BREEDING = -2, -1
 
 CONTROL = np.dtype(
     [
         ("seed", np.int64),
+        ("workers", np.int64),
         ("generation", np.int64),
         ("half", np.int64),  # half-generations finished
         ("bred", np.int64),  # jobs done of the half in hand
@@ -30,11 +33,9 @@ CONTROL = np.dtype(
         ("rows", np.int64),  # training rows, padded
         ("mapped_rows", np.int64),  # the first rows, whose residuals describe an individual
         ("stride", np.int64),  # distance between columns in the arena
-        ("stacks", np.int64),  # offset in the arena of the first worker's stack
-        ("stack_size", np.int64),
-        ("elites", np.int64),  # entries in use of `People.elites`
-        ("listed", np.int64),  # of `People.shortlist`
-        ("jobs", np.int64),  # of `People.jobs`
+        ("elites", np.int64),  # entries in use of `Population.elites`
+        ("listed", np.int64),  # of `Population.shortlist`
+        ("jobs", np.int64),  # of `Population.jobs`
         ("weight", np.float64),  # sum of the row weights, which average 1
         ("penalty", np.float64),
         ("damping", np.float64),  # see `ridge.standardise`
@@ -46,8 +47,21 @@ CONTROL = np.dtype(
     align=True,
 )
 
-# Columns of a run's history. Losses are leave-one-out, on the training rows.
+INDIVIDUAL = np.dtype(
+    [
+        ("loss", np.float64),
+        ("fitness", np.float64),  # the log of it; lower is better
+        ("sort_key", np.int64),  # fitness in fixed point
+        ("head", np.int64),  # its row of `Heads`, or -1 if it keeps none
+        ("parent", np.int64),  # its parent's row
+        ("birth", np.int64),  # its place in its generation, which seeds its random numbers
+        ("is_elite", np.int64),
+    ]
+)
+
+# One generation's elites. Losses are leave-one-out, on the training rows.
 HISTORY = ("best_loss", "mean_loss", "ensemble_loss", "diversity", "elites", "mean_size")
+SUMMARY = np.dtype([(name, np.float64) for name in HISTORY])
 
 
 class Tasks(NamedTuple):
@@ -60,8 +74,8 @@ class Tasks(NamedTuple):
 class Table(NamedTuple):
     """The rows that a run works on."""
 
-    arena: np.ndarray  # float32: columns, each its training then its validation rows; then stacks
-    root: np.ndarray  # (rows,) float32 roots of the row weights
+    arena: np.ndarray  # float32: columns, each its training then its validation rows; then the workers' stacks
+    root_weights: np.ndarray  # (rows,) float32 roots of the row weights
 
 
 class Pool(NamedTuple):
@@ -72,31 +86,32 @@ class Pool(NamedTuple):
     cost: np.ndarray  # (trees,) size in nodes; 0 for a flat tree
     deviation: np.ndarray  # (trees,) of the outputs
     outputs: np.ndarray  # (trees, rows) float32
-    taken: np.ndarray  # (trees + heads,) which trees, then which heads, belong to elites
+    in_use: np.ndarray  # (trees,) whether an elite holds the tree
 
 
-class People(NamedTuple):
-    """Elites and offspring, each in one seat of these arrays."""
+class Population(NamedTuple):
+    """Elites and offspring. The lists hold indices of `individuals`."""
 
-    errors: np.ndarray  # (seats, targets * mapped rows) float32 leave-one-out residuals
-    scores: np.ndarray  # (seats, 2) loss and fitness
-    links: np.ndarray  # (seats, 3) HEAD, PARENT and BIRTH
-    spare: np.ndarray  # (seats + workers, changes) pool rows that an offspring may write
-    elites: np.ndarray  # seats of the elites, best first
-    parents: np.ndarray  # heads of the elites that the offspring descend from
-    shortlist: np.ndarray  # seats of the better half, best first
-    jobs: np.ndarray  # seats to breed
-    keys: np.ndarray  # (4, max(seats, 257)) int64 scratch for sorting and marking
-
-
-HEAD, PARENT, BIRTH = range(3)  # an individual's head or -1, its parent's head, and its index in its generation
+    individuals: np.ndarray  # of `INDIVIDUAL`
+    errors: np.ndarray  # (individuals, targets * mapped rows) float32 leave-one-out residuals
+    spare_trees: np.ndarray  # (individuals, changes) pool rows that an offspring with a head of its own may write
+    cells: np.ndarray  # (grid * grid,) each cell's elite, or -1
+    elites: np.ndarray  # best first
+    parents: np.ndarray  # the heads of the elites that the offspring descend from
+    shortlist: np.ndarray  # the better half, best first
+    jobs: np.ndarray  # those to breed
+    buffer: np.ndarray  # scratch for sorting
+    counts: np.ndarray  # (max(individuals, 257),) scratch for counting
 
 
 class Scratch(NamedTuple):
-    """Work space, one row per worker."""
+    """One worker's own space."""
 
-    rng: np.ndarray  # (workers, 16) uint64, padded to keep workers off each other's cache lines
-    drafts: np.ndarray  # (workers, 2, DRAFT_NODES): a tree and the stack machine's operands
-    small: np.ndarray  # (workers, 8, max(k, targets) padded) float64
-    partial: np.ndarray  # (workers, 2, rows) float32
-    trial: np.ndarray  # (workers, targets + 1, rows) float32
+    rng: np.ndarray  # uint64
+    stack: int  # offset in the arena of its stack machine's stack
+    operands: np.ndarray  # (DRAFT_NODES,) the stack machine's operands
+    draft: np.ndarray  # (DRAFT_NODES,) a tree on trial
+    trial: np.ndarray  # (targets + 1, rows) float32 `Heads.rows` as they would be with that tree
+    update: Update
+    head: int  # the row of `Heads` for an offspring that keeps none
+    spare_trees: np.ndarray  # (changes,) and the pool rows for its trees

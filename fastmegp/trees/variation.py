@@ -11,8 +11,8 @@ from .operators import AFFINE, ARITY, COLUMN, CONSTANT, N_CONSTANTS, RAMP
 
 # Crossover and regrowing a subtree are the paper's moves. The rest serve the greedy search.
 CROSS, REGROW, GRAFT, HOIST, TUNE, FRESH, CLEAR = range(7)
-COLUMNS, WRAPPERS, CALLS = range(3)  # the kinds of choice in `Grammar.tables` and in habits
-HABITS = 32
+COLUMNS, WRAPPERS, CALLS = range(3)  # the kinds of choice in `Grammar.tables` and in memory
+MEMORY_SIZE = 32
 DRAFT_NODES = 4 * MAX_NODES  # room for a tree that may yet be refused as too long
 CONSTANT_RATE = 0.12
 _NARROWEST_RAMP = 1e-3
@@ -22,8 +22,8 @@ class Grammar(NamedTuple):
     """What random trees are made of.
 
     Each row of `tables` lists choices, repeated in proportion to their odds: columns; what to wrap
-    a column in (`AFFINE`, `RAMP`, or `COLUMN` for nothing); and operators. At `habit_rate` a choice
-    comes instead from a lineage's habits, the parts of the trees that lately helped it.
+    a column in (`AFFINE`, `RAMP`, or `COLUMN` for nothing); and operators. At `memory_rate` a choice
+    comes instead from a lineage's memory, the parts of the trees that lately helped it.
     """
 
     tables: np.ndarray  # (3, any) int64
@@ -31,30 +31,30 @@ class Grammar(NamedTuple):
     samples: np.ndarray  # (columns, any) float32 values of each column, for ramps to start and end at
     init_depth: int
     max_depth: int
-    habit_rate: float
+    memory_rate: float
     affine: bool  # whether tuning may insert a scale and a shift
 
 
 @kernel(inner=True)
-def _choose(kind: int, grammar: Grammar, habits: np.ndarray, rng: np.ndarray) -> int:
-    if grammar.habit_rate > 0 and uniform(rng) < grammar.habit_rate:
-        habit = habits[kind, below(rng, HABITS)]
-        if habit >= 0:
-            return habit
+def _choose(kind: int, grammar: Grammar, memory: np.ndarray, rng: np.ndarray) -> int:
+    if grammar.memory_rate > 0 and uniform(rng) < grammar.memory_rate:
+        remembered = memory[kind, below(rng, MEMORY_SIZE)]
+        if remembered >= 0:
+            return remembered
     return grammar.tables[kind, below(rng, grammar.sizes[kind])]
 
 
 @kernel(inner=True)
-def remember(nodes: np.ndarray, length: int, habits: np.ndarray, rng: np.ndarray) -> None:
+def remember(nodes: np.ndarray, length: int, memory: np.ndarray, rng: np.ndarray) -> None:
     """Make the parts of a helpful tree likelier in later ones."""
     for i in range(length):
         code = opcode(nodes[i])
         if code == COLUMN:
             above = opcode(nodes[min(i + 1, length - 1)])
-            habits[COLUMNS, below(rng, HABITS)] = column_of(nodes[i])
-            habits[WRAPPERS, below(rng, HABITS)] = above if ARITY[above] and N_CONSTANTS[above] else COLUMN
+            memory[COLUMNS, below(rng, MEMORY_SIZE)] = column_of(nodes[i])
+            memory[WRAPPERS, below(rng, MEMORY_SIZE)] = above if ARITY[above] and N_CONSTANTS[above] else COLUMN
         elif not N_CONSTANTS[code]:
-            habits[CALLS, below(rng, HABITS)] = code
+            memory[CALLS, below(rng, MEMORY_SIZE)] = code
 
 
 @kernel(inner=True)
@@ -73,14 +73,14 @@ def _operator(code: int, rng: np.ndarray) -> int:
 
 
 @kernel(inner=True)
-def _grow(out: np.ndarray, end: int, height: int, grammar: Grammar, habits: np.ndarray, rng: np.ndarray) -> int:
+def _grow(out: np.ndarray, end: int, height: int, grammar: Grammar, memory: np.ndarray, rng: np.ndarray) -> int:
     """Append a random tree at `end`, full or ragged at even odds, and return the new end."""
     start = end
     ragged = uniform(rng) < 0.5
     level = waiting = 0
     while True:  # Written root first and then reversed; `waiting` is as in `layout.depth`.
         if level < height and end - start + level < MAX_NODES // 2 and not (ragged and level and uniform(rng) < 0.3):
-            code = _choose(CALLS, grammar, habits, rng)
+            code = _choose(CALLS, grammar, memory, rng)
             out[end] = _operator(code, rng)
             end += 1
             level += 1
@@ -89,8 +89,8 @@ def _grow(out: np.ndarray, end: int, height: int, grammar: Grammar, habits: np.n
         if uniform(rng) < CONSTANT_RATE and height:
             out[end] = make_node(CONSTANT, 2 * uniform(rng) - 1, 0.0)
         else:
-            column = _choose(COLUMNS, grammar, habits, rng)
-            wrapper = _choose(WRAPPERS, grammar, habits, rng)
+            column = _choose(COLUMNS, grammar, memory, rng)
+            wrapper = _choose(WRAPPERS, grammar, memory, rng)
             first = grammar.samples[column, below(rng, grammar.samples.shape[1])]
             second = grammar.samples[column, below(rng, grammar.samples.shape[1])]
             if wrapper == RAMP and first != second:
@@ -145,7 +145,7 @@ def vary(
     donor: np.ndarray,
     out: np.ndarray,
     grammar: Grammar,
-    habits: np.ndarray,
+    memory: np.ndarray,
     rng: np.ndarray,
 ) -> int:
     """Write a variant of the tree `source` to `out` and return its length, or 0 if it breaks a limit."""
@@ -178,7 +178,7 @@ def vary(
         else:
             return 0
     elif move == GRAFT:
-        code = _choose(CALLS, grammar, habits, rng)
+        code = _choose(CALLS, grammar, memory, rng)
         place = below(rng, ARITY[code])
         for operand in range(ARITY[code]):
             if operand == place:
@@ -187,11 +187,11 @@ def vary(
                 gift = below(rng, len(donor))
                 end = append(out, end, donor, subtree_start(donor, gift), gift + 1)
             else:
-                end = _grow(out, end, 0, grammar, habits, rng)
+                end = _grow(out, end, 0, grammar, memory, rng)
         out[end] = _operator(code, rng)
         end += 1
     else:
-        end = _grow(out, end, below(rng, grammar.init_depth + 1), grammar, habits, rng)
+        end = _grow(out, end, below(rng, grammar.init_depth + 1), grammar, memory, rng)
     end = append(out, end, source, root + 1, length)
     if end > MAX_NODES or (end > grammar.max_depth + 1 and depth(out, end) > grammar.max_depth):
         return 0

@@ -16,10 +16,10 @@ from fastmegp._runtime import threads
 from fastmegp._runtime.jit import kernel
 from fastmegp.ensemble.plan import TABLE_1
 from fastmegp.evolution import cosine, run
+from fastmegp.evolution.allocation import _embedding
 from fastmegp.evolution.descriptors import Descriptor
 from fastmegp.evolution.run import Run
 from fastmegp.evolution.settings import Settings
-from fastmegp.evolution.state import HISTORY
 from fastmegp.trees.operators import FUNCTIONS
 from fastmegp.trees.simd import padded
 from tests import oracles
@@ -34,7 +34,7 @@ GREEDY = replace(
     steps=8,
     brood=4,
     temperature=1.0,
-    habit_rate=0.5,
+    memory_rate=0.5,
     damping=0.5,
 )
 seeds = st.integers(0, 2**31)
@@ -57,11 +57,13 @@ class Case:
     def values(self, archive, members):
         return [oracles.evaluate(oracles.nest(archive.trees[i]), self.columns) for i in members if i >= 0]
 
-    def errors(self, seats):
-        return self.run._people.errors[seats].reshape(len(seats), self.targets.shape[1], -1)[:, :, : self.rows]
+    def errors(self, listed):
+        return self.run._state.population.errors[listed].reshape(len(listed), self.targets.shape[1], -1)[
+            :, :, : self.rows
+        ]
 
     def elites(self):
-        return self.run._people.elites[: self.run._control["elites"]]
+        return self.run._state.population.elites[: self.run._control["elites"]]
 
     def expected_errors(self, archive, members):
         weights = self.weights[: self.rows]
@@ -119,22 +121,22 @@ def test_held_out_rows_get_the_average_of_clamped_heads_and_teach_nothing(seed):
 @given(seeds, st.integers(1, 5))
 def test_each_cell_holds_its_best_and_the_best_is_never_lost(seed, size):
     case = Case(replace(BLIND, grid_size=size), seed)
-    people, control = case.run._people, case.run._control
+    population, control = case.run._state.population, case.run._control
     for generation in range(6):
         before = case.elites().copy()
         case.run._run(2 * generation + 1)
-        pooled = np.sort(people.scores[np.concatenate([before, people.jobs[: control["jobs"]]]), 0])
-        listed = people.shortlist[: control["listed"]]
-        losses = people.scores[listed, 0]
+        pooled = np.sort(population.individuals["loss"][np.concatenate([before, population.jobs[: control["jobs"]]])])
+        listed = population.shortlist[: control["listed"]]
+        losses = population.individuals["loss"][listed]
         assert losses[0] == pytest.approx(pooled[0], rel=1e-6) and np.all(np.diff(losses) > -1e-6)
         distinct = 1 + np.sum(np.diff(pooled[np.isfinite(pooled)]) > 1e-4)
         assert distinct // 2 <= len(listed) <= (np.isfinite(pooled).sum() + 1) // 2
         errors = case.errors(listed)[:, 0]
         assert np.all(abs(errors[:, None] - errors).max(axis=2) + np.eye(len(listed)) > 1e-6)
         case.run._run(2 * generation + 2)
-        expected = listed[oracles.grid_elites(case.run._map.points[: len(listed), :2], size)]
+        expected = listed[oracles.grid_elites(case.run._state.embedding.points[: len(listed)], size)]
         np.testing.assert_array_equal(case.elites(), expected)
-    assert np.all(np.diff(case.run._history[:6, 0]) <= 0)
+    assert np.all(np.diff(case.run.history["best_loss"]) <= 0)
 
 
 @settings(max_examples=15)
@@ -142,7 +144,7 @@ def test_each_cell_holds_its_best_and_the_best_is_never_lost(seed, size):
 def test_ensemble_loss_is_average_loss_less_ambiguity(seed):
     case = Case(BLIND, seed)
     case.run.advance(4)
-    history, errors = dict(zip(HISTORY, case.run.history[-1], strict=True)), case.errors(case.elites())[:, 0]
+    history, errors = case.run.history[-1], case.errors(case.elites())[:, 0]
     ambiguity = np.mean((errors - errors.mean(axis=0)) ** 2)
     assert history["mean_loss"] == pytest.approx(np.mean(errors**2), rel=1e-4)
     assert history["ensemble_loss"] == pytest.approx(history["mean_loss"] - ambiguity, rel=1e-4)
@@ -167,7 +169,7 @@ def test_thread_count_never_changes_a_result(rules, seed, workers):
 def test_no_worker_waits_for_one_that_gets_no_core(workers, running):
     alone, shared = (Case(BLIND, 0, workers=count).run for count in (1, workers))
     alone.advance(8)
-    shared.clock.spread = lambda work, *_: work(running)
+    shared.clock.spread = lambda work, scratch, _: work(scratch[running])
     shared.advance(8)
     np.testing.assert_array_equal(alone.history, shared.history)
 
@@ -225,28 +227,28 @@ def test_overflowing_trees_lose_quietly(rules):
         rules, columns, columns[:1].T.astype(float), np.ones(50), np.arange(40), np.arange(40, 50), np.arange(2), 0
     )
     search.advance(8)
-    assert np.isfinite(search.history).all() and np.isfinite(search.archive().held_out).all()
+    assert np.isfinite(search.history.tolist()).all() and np.isfinite(search.archive().held_out).all()
 
 
 @kernel
-def converge(errors, seats, plane, scales, mirrored):
+def converge(errors, listed, embedding, scales, mirrored):
     for turn in range(12_000):
         step = turn % cosine.PASSES
         if step or scales:
-            cosine.sweep(step, 0, 1, errors, seats, plane)
-            cosine.settle(step, len(seats), mirrored, plane)
+            cosine.sweep(step, 0, 1, errors, listed, embedding)
+            cosine.finish_pass(step, len(listed), mirrored, embedding)
 
 
 def mapped(residuals, scales=None, mirrored=True):
     count, width = len(residuals), padded(residuals.shape[1])
     errors, axes = np.zeros((count, width), np.float32), np.random.default_rng(0).normal(size=(4, width))
-    axes[cosine.CENTRE] = 0
     errors[:, : residuals.shape[1]] = residuals
+    embedding = _embedding(count, width)
+    embedding.axes[:] = axes[1:3]
     if scales is not None:
-        axes[0] = scales
-    plane = cosine.Map(axes.astype(np.float32), np.zeros((2, width), np.float32), np.zeros((count, 3)))
-    converge(errors, np.arange(count), plane, scales is None, mirrored)
-    return plane.points[:, :2], plane.axes[0]
+        embedding.scales[:] = scales
+    converge(errors, np.arange(count), embedding, scales is None, mirrored)
+    return embedding.points, embedding.scales
 
 
 def planar_residuals(seed):

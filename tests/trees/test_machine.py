@@ -66,9 +66,9 @@ def test_every_operator_has_an_oracle():
 
 
 @pytest.mark.parametrize("name", ["sin", "cos", "tanh", "exp", "log"])
-@pytest.mark.parametrize("reach", [1e-3, 4, 100, 1e6])
-def test_vector_maths_stay_within_their_stated_error(name, reach):
-    columns = np.random.default_rng(0).uniform(-reach, reach, (1, 20_000)).astype(np.float32)
+@pytest.mark.parametrize("limit", [1e-3, 4, 100, 1e6])
+def test_vector_maths_stay_within_their_stated_error(name, limit):
+    columns = np.random.default_rng(0).uniform(-limit, limit, (1, 20_000)).astype(np.float32)
     expression = (name, ("column", 0))
     exact = oracles.evaluate(expression, columns)
     scale = exact if name == "exp" else np.maximum(1, abs(exact))

@@ -23,7 +23,7 @@ def parts(expression):
 
 def offspring(move, source, donor, rules, rng):
     out = np.zeros(variation.DRAFT_NODES, np.int64)
-    return out[: vary(move, source, donor, out, rules, np.full((3, variation.HABITS), -1), rng)]
+    return out[: vary(move, source, donor, out, rules, np.full((3, variation.MEMORY_SIZE), -1), rng)]
 
 
 @given(st.integers(0, 2**62), st.integers(0, layout.MAX_DEPTH), st.integers(0, layout.MAX_DEPTH))

@@ -45,7 +45,7 @@ SHORT = Settings(
     steps=16,
     brood=6,
     temperature=1.0,
-    habit_rate=0.5,
+    memory_rate=0.5,
 )
 
 
