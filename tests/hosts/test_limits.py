@@ -36,7 +36,7 @@ def pass_each_limit(folder):
             with pytest.raises(ValueError, match=f"{unit}, and the limit"):
                 model.predict(given)
     for name in ("population_size", "generations", "n_trees", "max_depth", "init_depth", "grid_size", "n_folds"):
-        with pytest.raises(ValueError, match=f"{name} must be an integer from"):
+        with pytest.raises(ValueError, match=f"{name} must be a whole number from"):
             MEGPRegressor(**{name: 10**9}).fit(X, y)
     for rows, settings in [
         (30_000, {"population_size": 100_000, "grid_size": 100}),
