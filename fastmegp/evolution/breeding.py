@@ -5,6 +5,7 @@ The greedy variation tries several changes in turn. Each is the best of a brood 
 residual, takes whichever slot suits it best, and stays only if fitness improves.
 
 An offspring reads its parent's residuals until its first change. Breeding it again gives the same offspring.
+Its head and trees go to the places reserved for it or, if it has none, to the worker's.
 """
 
 from typing import Any
@@ -70,9 +71,8 @@ def breed_blindly(
 ) -> None:
     """Breed and score one individual by the paper's variation. Generation 0 fills an empty head with new trees."""
     child, donors = population.individuals[index], population.parents[: control.elites]
-    head, spare = (
-        (child.head, population.spare_trees[index]) if child.head >= 0 else (scratch.head, scratch.spare_trees)
-    )
+    head = child.head if child.head >= 0 else scratch.head
+    spare = population.spare_trees[index] if child.head >= 0 else scratch.spare_trees
     n, update, made = control.rows, scratch.update, 0
     crossovers, changes = _start(child, control, heads.members.shape[1], scratch.rng)
     if not changes:
@@ -109,9 +109,8 @@ def breed_greedily(
 ) -> None:
     """Breed and score one individual: try `control.steps` changes, and keep those that pass a Metropolis test."""
     child, donors = population.individuals[index], population.parents[: control.elites]
-    head, spare = (
-        (child.head, population.spare_trees[index]) if child.head >= 0 else (scratch.head, scratch.spare_trees)
-    )
+    head = child.head if child.head >= 0 else scratch.head
+    spare = population.spare_trees[index] if child.head >= 0 else scratch.spare_trees
     n, weight, update, rng, made = control.rows, control.weight, scratch.update, scratch.rng, 0
     _start(child, control, 0, rng)
     _inherit(heads, child.parent, head, True)

@@ -1,4 +1,4 @@
-"""The generation loop: the search's one compiled entry point, and the scoring of validation rows.
+"""The generation loop: the search's compiled entry point, and the scoring of validation rows.
 
 The work comes in stages, each a number of tasks: breeding, then the passes of the cosine map. Any number of threads
 call `advance` at once and claim tasks from a counter. Whichever finishes a stage's last task opens the next stage.
@@ -20,7 +20,7 @@ from .cosine import Embedding
 from .ridge import Heads
 from .state import BREEDING, Pool, Population, Scratch, Table, Tasks
 
-_SIBLINGS = 16  # offspring dealt to a worker at a time, so that a parent's trees stay in its cache
+_SIBLINGS = 16  # offspring in one task, so that a parent's trees stay in its cache
 _SPINS = 500_000  # looks for a task, which take a few tenths of a millisecond, before a worker gives up its core
 _PAUSED = -1  # in `Tasks.unfinished`
 

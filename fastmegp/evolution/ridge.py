@@ -86,9 +86,8 @@ def standardise(
 ) -> tuple[float, float, float]:
     """Write the centred, scaled, weighted `values` to `out`; return their mean, the scale and their deviation after it.
 
-    The row weights sum to `weight`. The deviation becomes
-    kurtosis ** -damping, so that the ridge penalty falls harder on a tree that rests on a few rows.
-    The scale is 0 for a flat tree and NaN for one that overflowed.
+    The row weights sum to `weight`. The deviation becomes kurtosis ** -damping, so that the ridge penalty falls harder
+    on a tree that rests on a few rows. The scale is 0 for a flat tree and NaN for one that overflowed.
     """
     n = len(root_weights)
     guess = total(load(values, 0)) / LANES  # Shifting first keeps the sums from cancelling.

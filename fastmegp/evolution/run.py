@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._runtime.clock import Clock
-from ..trees.layout import MAX_NODES, column_node, column_of, opcode, split
-from ..trees.operators import COLUMN, CURVED
+from ..trees.layout import MAX_NODES, joined, opcode, renumbered, split
+from ..trees.operators import CURVED
 from ..trees.simd import padded
 from . import loop
 from .allocation import Rows, allocate
@@ -150,14 +150,11 @@ class Run:
         weights = np.zeros((len(rows), len(self._mean)))
         np.add.at(weights, index, heads.inverse[elites, k:, :k].transpose(0, 2, 1)[used] / len(elites))
         nodes = pool.nodes[rows][np.arange(MAX_NODES) < pool.length[rows, None]]
-        leaves = opcode(nodes) == COLUMN
-        nodes[leaves] = column_node(self._columns[column_of(nodes[leaves])])
-        trees = split(nodes, pool.length[rows])
+        trees = split(renumbered(nodes, self._columns), pool.length[rows])
         bounds, predicted = self._predict(rows, weights, extrapolation_margins(trees))
-        grid = np.where(population.cells < 0, np.nan, population.individuals["loss"][population.cells])
-        return Archive(
-            trees, members, pool.deviation[rows], bounds, grid.reshape(-1, self.settings.grid_size), predicted
-        )
+        cells = population.cells.reshape(-1, self.settings.grid_size)
+        grid = np.where(cells < 0, np.nan, population.individuals["loss"][cells])
+        return Archive(trees, members, pool.deviation[rows], bounds, grid, predicted)
 
     def _predict(self, trees: np.ndarray, weights: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the training bounds of these rows of the pool, and their weighted sum on the validation rows."""
@@ -173,6 +170,6 @@ class Run:
 
 def extrapolation_margins(trees: list[np.ndarray]) -> np.ndarray:
     """How far each tree's output may leave its training range on new rows, in widths of that range."""
-    curved = CURVED[opcode(np.concatenate([np.empty(0, np.int64), *trees]))]
+    curved = CURVED[opcode(joined(trees))]
     owners = np.repeat(np.arange(len(trees)), [len(tree) for tree in trees])
     return np.where(np.bincount(owners, curved, len(trees)), _CURVED_MARGIN, _LINEAR_MARGIN)
