@@ -62,8 +62,9 @@ def pass_each_limit(folder):
     # The final heads take a large archive in parts.
     wide = {"population_size": 3000, "grid_size": 100, "n_trees": 40, "generations": 0, "n_jobs": 1}
     assert len(MEGPRegressor.from_paper(random_state=0, **wide).fit(X[:100], y[:100]).model_.trees) > 9000
-    # Too many levels are no error: the rarest count as gaps.
-    frame = pd.DataFrame({"x": X[:, 0], "code": (np.arange(len(X)) // 2).astype(str)})
+    # Too many levels are no error: the rarest are not kept.
+    X, y = table(60_000)
+    frame = pd.DataFrame({"x": X[:, 0], "code": (np.arange(len(X)) // 5).astype(str)})
     print(len(MEGPRegressor(generations=0, n_trees=4, n_jobs=1).fit(frame, y).model_.inputs[1].levels))
 
 
