@@ -5,9 +5,10 @@ Each function takes `leaf`, which gives the values, interval or units of a leaf.
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -56,26 +57,45 @@ def _bounded(function: np.ufunc, *operands: Interval | float) -> Interval:
     return Interval(min(values), max(values))
 
 
-def _forward(
-    expression: Expression, leaf: Callable[[Expression], Any], variable: Expression | None, apply: Callable[..., Any]
-) -> tuple[Any, Any]:
-    """Return the value and, by the chain rule, its derivative: None where `variable` does not occur."""
-    if (operator := OPERATORS.get(expression[0])) is None:
-        value = np.float64(expression[1]) if expression[0] == "number" else leaf(expression)
-        return value, 1.0 if expression == variable else None
-    operands, inner = zip(*(_forward(operand, leaf, variable, apply) for operand in expression[1:]), strict=True)
-    value = apply(operator.value, *operands)
-    if all(slope is None for slope in inner):
-        return value, None
+def gradient(
+    expression: Expression, variables: Sequence[Expression], leaf: Callable[[Expression], Any]
+) -> tuple[Any, list[Any]]:
+    """Return the value and its derivative in each of the leaves `variables`, from one pass forward and one back.
+
+    They are arrays or numbers that broadcast against the leaves. A derivative with no finite value counts as
+    zero, which is right for the usual causes: `x**b` or `sqrt(b*x)` where x is zero, and overflow in a divisor.
+    """
+    slopes: dict[Expression, Any] = dict.fromkeys(variables, 0.0)
+
+    def forward(node: Expression) -> tuple[Any, Callable[[Any], None] | None]:
+        """Return the value and, if it depends on a variable, the function that passes its derivative down."""
+        if (operator := OPERATORS.get(node[0])) is None:
+
+            def gather(outer: Any) -> None:
+                slopes[node] = slopes[node] + np.where(np.isfinite(outer), outer, 0.0)
+
+            return np.float64(node[1]) if node[0] == "number" else leaf(node), gather if node in slopes else None
+        operands, below = zip(*map(forward, node[1:]), strict=True)
+        value = operator.value(*operands)
+
+        def backward(outer: Any) -> None:
+            for slope, down in zip(operator.slopes(*operands, value), below, strict=True):
+                if down:
+                    down(outer * slope)
+
+        return value, backward if any(below) else None
+
     with np.errstate(all="ignore"):
-        pairs = zip(operator.slopes(*operands, value), inner, strict=True)
-        return value, sum(outer * slope for outer, slope in pairs if slope is not None)
+        value, backward = forward(expression)
+        if backward:
+            backward(1.0)
+    return value, [slopes[variable] for variable in variables]
 
 
-def derivative(expression: Expression, variable: Expression, leaf: Callable[[Expression], np.ndarray]) -> Any:
-    """Return the derivative in the leaf `variable`, as an array or a number that broadcasts against the leaves."""
-    slope = _forward(expression, leaf, variable, lambda function, *operands: function(*operands))[1]
-    return 0.0 if slope is None else slope
+def _range(expression: Expression, leaf: Callable[[Expression], Interval]) -> Interval:
+    if operator := OPERATORS.get(expression[0]):
+        return _bounded(operator.value, *[_range(operand, leaf) for operand in expression[1:]])
+    return _interval(expression[1]) if expression[0] == "number" else leaf(expression)
 
 
 def bounds(expression: Expression, leaf: Callable[[Expression], Interval]) -> Interval | None:
@@ -84,19 +104,70 @@ def bounds(expression: Expression, leaf: Callable[[Expression], Interval]) -> In
     It may be too wide where a leaf occurs twice.
     """
     try:
-        return _interval(_forward(expression, leaf, None, _bounded)[0])
+        return _range(expression, leaf)
     except ArithmeticError:
         return None
+
+
+def _sign(interval: Interval) -> int | None:
+    return None if interval.low < 0 < interval.high else int(interval.high > 0) - int(interval.low < 0)
+
+
+class _Change(NamedTuple):
+    """The bounds on an expression y as a variable x changes."""
+
+    value: Interval
+    slope: Interval | None  # None where x does not occur
+    elasticity: Interval | None  # of log|y| in log(x); None unless x is never negative and y keeps its sign
+
+
+def _elasticity(symbol: str, operands: Sequence[_Change]) -> Interval | None:
+    """Elasticities show that `x / (k + x)` rises, where the two terms of its derivative all but cancel."""
+    known = [operand.elasticity for operand in operands if operand.elasticity is not None]
+    if len(known) < len(operands):
+        return None
+    a, b = known[0], known[-1]
+    match symbol:
+        case "*" | "/":
+            return a + b if symbol == "*" else a - b
+        case "neg" | "sqrt":
+            return a if symbol == "neg" else a / 2
+        case "^" if operands[1].slope is None:
+            return a * operands[1].value
+        case "+" | "-":  # Parts of one sign have a weighted mean of their elasticities.
+            left, right = (_sign(operand.value) or 0 for operand in operands)
+            if left * right == (1 if symbol == "+" else -1):
+                return Interval(min(a.low, b.low), max(a.high, b.high))
+    return None
+
+
+def _change(expression: Expression, variable: Expression, leaf: Callable[[Expression], Interval]) -> _Change:
+    if (operator := OPERATORS.get(expression[0])) is None:
+        value = _range(expression, leaf)
+        if expression != variable:
+            return _Change(value, None, _interval(0.0))
+        return _Change(value, _interval(1.0), _interval(1.0) if value.low >= 0 else None)
+    operands = [_change(operand, variable, leaf) for operand in expression[1:]]
+    values = [operand.value for operand in operands]
+    value = _bounded(operator.value, *values)
+    if all(operand.slope is None for operand in operands):
+        return _Change(value, None, _interval(0.0))
+    pairs = zip(operator.slopes(*values, value), operands, strict=True)
+    slope = reduce(np.add, [outer * operand.slope for outer, operand in pairs if operand.slope is not None])
+    elasticity = _elasticity(operator.symbol, operands) if _sign(value) else None
+    if elasticity is not None and _sign(slope) is None and (sign := _sign(elasticity)) is not None:
+        side = sign * (_sign(value) or 0)
+        slope = Interval(slope.low if side < 0 else 0.0, slope.high if side > 0 else 0.0)
+    return _Change(value, slope, elasticity)
 
 
 def trend(expression: Expression, variable: Expression, leaf: Callable[[Expression], Interval]) -> int | None:
     """Return 1 if the value never falls as `variable` rises, -1 if it never rises, 0 if both, and None if unproved."""
     try:
-        slope = _forward(expression, leaf, variable, _bounded)[1]
+        slope = _change(expression, variable, leaf).slope
     except ArithmeticError:
         return None
-    slope = _interval(0.0 if slope is None else slope)
-    return None if slope.low < 0 < slope.high else int(slope.high > 0) - int(slope.low < 0)
+    return 0 if slope is None else _sign(slope)
 
 
 def dimension(expression: Expression, leaf: Callable[[Expression], np.ndarray]) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastmegp.expressions.analysis import Interval, bounds, derivative, dimension, trend
+from fastmegp.expressions.analysis import Interval, bounds, dimension, gradient, trend
 from fastmegp.expressions.expression import evaluate, number
 from fastmegp.expressions.notation import Text, to_sympy
 from fastmegp.expressions.operators import OPERATORS
@@ -32,6 +32,10 @@ BOXES = st.fixed_dictionaries({A: INTERVALS, B: INTERVALS})
 
 def read(text):
     return parse(text, {"a": A, "b": B}.__getitem__)
+
+
+def derivative(expression, variable, leaf):
+    return gradient(expression, [A, B], leaf)[1][variable[1]]
 
 
 def alone(symbol):
@@ -63,8 +67,8 @@ def test_derivatives_equal_finite_differences(expression, seed):
     a, b = np.random.default_rng(seed).uniform(-2, 2, 2)
     low, middle, high = (value_of(expression, [a + step, b]) for step in (-1e-6, 0, 1e-6))
     slope = derivative(expression, A, {A: a, B: b}.get)
-    # A cusp inside, as in sqrt(a - a), gives no derivative. A kink or a steep bend gives no reference.
-    if np.isfinite(slope) and abs(middle) < 1e3 and abs(high + low - 2 * middle) < 1e-10:
+    # A kink or a steep bend gives no reference.
+    if abs(middle) < 1e3 and abs(high + low - 2 * middle) < 1e-10:
         assert slope == pytest.approx((high - low) / 2e-6, rel=1e-4, abs=1e-4)
 
 
@@ -100,6 +104,9 @@ def test_one_operator_has_its_exact_range_and_trend(symbol):
         ("b * exp(-300 / a)", 250, 400, 1),
         ("b / (1 + exp(2 * a))", -9, 9, -1),
         ("a**3 + min(max(a, 0), 1)", -2, 2, 1),
+        ("b * a / (0.001 + a)", 0, 900, 1),
+        ("7 - a**2.5 / (b + a**2.5)", 0, 900, -1),
+        ("a / (1 + a**2)", 0, 900, None),
         ("log(b)", -1, 1, 0),
         ("a**2", -1, 1, None),
         ("1 / a", -1, 1, None),  # Its derivative is negative on both sides of the pole.
