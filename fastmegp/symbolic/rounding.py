@@ -1,0 +1,89 @@
+"""Printing constants with the fewest digits that the rows support."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ..expressions.expression import Expression, number
+from ..expressions.operators import OPERATORS
+
+MAX_DIGITS = 17  # which give any float64 back
+ROUNDING_COST = 0.1  # Rounding may add this many rows' worth of noise to the loss: a third of a standard error.
+ROUND_NUMBER = 500  # A number whose last digit is worth this many standard errors is rarely near by chance.
+
+
+def with_numbers(shape: Expression, values: Mapping[str, float]) -> Expression:
+    """Put numbers in for the constants as people write them: `a - 3*x` for `a + -3*x`, and `x` for `1*x`."""
+    kind = shape[0]
+    if kind not in OPERATORS:
+        return number(values[shape[1]] + 0.0) if kind == "constant" else shape
+    a, *rest = (with_numbers(operand, values) for operand in shape[1:])
+    if kind == "neg":
+        return _without_minus(a) or (number(-a[1]) if a[0] == "number" and a[1] else ("neg", a))
+    if kind in ("+", "-") and (positive := _without_minus(rest[0])):
+        return "-" if kind == "+" else "+", a, positive
+    if kind == "*" and a in (number(1), number(-1)):
+        return rest[0] if a[1] > 0 else _without_minus(rest[0]) or ("neg", rest[0])
+    if kind in ("*", "/", "^") and rest[0] == number(1):
+        return a
+    return kind, a, *rest
+
+
+def _without_minus(expression: Expression) -> Expression | None:
+    """Return the negative of an expression that is written with a minus in front, and otherwise None."""
+    match expression:
+        case ("number", value) if value < 0:
+            return number(-value)
+        case ("neg", operand):
+            return operand
+        case ("*" | "/" as kind, left, right) if positive := _without_minus(left):
+            return kind, positive, right
+    return None
+
+
+def _to_digits(value: float, digits: int) -> float:
+    return float(f"{value:.{digits - 1}e}")
+
+
+def _fewest_digits(value: float, centre: float, reach: float) -> int:
+    within = (digits for digits in range(1, MAX_DIGITS) if abs(_to_digits(value, digits) - centre) <= reach)
+    return next(within, MAX_DIGITS)
+
+
+def rounded(
+    values: np.ndarray,
+    loss: Callable[[np.ndarray], float],
+    *,
+    optimum: np.ndarray,
+    errors: np.ndarray,
+    lengths: np.ndarray,
+    variance: float,
+) -> np.ndarray:
+    """Return the values with few digits, and a `loss` that is hardly above their own.
+
+    `optimum` is where one more Gauss-Newton step would take them, `errors` are their standard errors, `lengths`
+    those of the Jacobian's columns, and `variance` is a row's share of the loss. Each result is a rounding of its
+    value, so that the printed formula agrees with the table of constants.
+    """
+    least = loss(values)
+    short, errors = values.copy(), errors + np.abs(optimum - values)
+    for i, (value, error) in enumerate(zip(values.tolist(), errors.tolist(), strict=True)):
+        digits = _fewest_digits(value, value, 3.5 * error)
+        if value and 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digits) > ROUND_NUMBER * error:
+            short[i] = _to_digits(value, digits)
+    # The law's own constants, such as 212.7 behind rows stored in float32, fit a little worse than the fitted ones.
+    if (count := int((short != values).sum())) and (own := loss(short)) <= least + (6 + 3 * count) * variance:
+        values, least = short, max(least, own)
+
+    reach = math.sqrt(ROUNDING_COST) * errors + 1e-14 * np.abs(values)
+    counts = [_fewest_digits(value, value, each) for value, each in zip(values.tolist(), reach.tolist(), strict=True)]
+    result = np.array([_to_digits(value, digits) for value, digits in zip(values.tolist(), counts, strict=True)])
+    while (result != values).any() and not loss(result) <= least + ROUNDING_COST * variance:
+        # Correlated constants need more digits than their errors suggest. The one that moves the fit most gets one.
+        worst = int(np.argmax(np.where(result != values, np.abs(result - values) * lengths, -1.0)))
+        before = result[worst]
+        while result[worst] == before:
+            counts[worst] += 1
+            result[worst] = _to_digits(values[worst], counts[worst])
+    return result
