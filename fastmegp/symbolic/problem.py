@@ -39,6 +39,7 @@ class Budget:
     threads: int = 1
     clock: Clock = field(default_factory=Clock)
     progress: Callable[[float], None] = lambda share: None  # told the share of the work that is done
+    count: Callable[[int], None] = lambda fits: None  # told how many candidates were fitted, for benchmarks
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -138,6 +138,14 @@ def tanh(a: Lanes) -> Lanes:
     return a.like(1.0) - a.like(2.0) / (exp(a + a, 40.0) + 1.0)
 
 
+def atan(a: Lanes) -> Lanes:
+    """Halve the angle three times, to within pi/16, where the series is short."""
+    a = clip(a, -1e18, 1e18)
+    for _ in range(3):
+        a = a / (sqrt(a * a + 1.0) + 1.0)
+    return a * _polynomial(a * a, [8 * (-1) ** i / (2 * i + 1) for i in range(5 if a.single else 11)])
+
+
 def log(a: Lanes) -> Lanes:
     """The logarithm of positive, normal numbers."""
     shift = _mantissa_bits(a)

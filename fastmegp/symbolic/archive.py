@@ -1,0 +1,190 @@
+"""One epoch of MAP-Elites over formulas, on a grid of their size and make-up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.jit import kernel
+from ..trees.chance import below, uniform
+from .fitting import BASE, EXACT, VALUE, Rows, evaluate, fit
+from .shapes import ACOS, ASIN, COS, LOG, SIN, SUM
+from .structure import FORBIDDEN, MAX_NODES, NODE, ROOM, TERM, copy, measure, normalise
+from .variation import Grammar, Move, relax, screen, settle, vary
+
+MAX_SIZE = 48
+MAX_ELITES = 512
+_KINDS = 32  # cells for each size: by shapes, powers and whether there is a wave
+_KEYS = 1 << 14
+
+CONTROL = np.dtype(
+    [
+        ("elites", np.int64),
+        ("steps", np.int64),
+        ("fits", np.int64),  # candidates fitted
+        ("stalled", np.int64),  # steps since the best merit last improved
+        ("best", np.float64),
+        ("patience", np.int64),  # steps without improvement that end the epoch
+        ("price", np.float64),  # Merit, the lower the better, is log(loss) + price * size.
+        ("floor", np.float64),  # of the loss, below which formulas count as equally good
+        ("max_size", np.float64),
+        ("iterations", np.int64),
+        ("tolerance", np.float64),
+        ("relaxing", np.float64),  # the chance that a move also has its exponents fitted and rounded
+        ("tournament", np.int64),
+        ("low", np.float64),  # what a formula should stay within, on the probes
+        ("high", np.float64),
+        ("monotonic", np.int64),  # whether the probes' second half must be no lower than their first
+        ("strict", np.int64),  # whether a sine must earn its place
+    ],
+    align=True,
+)
+
+
+class Archive(NamedTuple):
+    """The best formula found in each cell."""
+
+    control: np.ndarray  # one of `CONTROL`
+    elites: np.ndarray  # (MAX_ELITES, MAX_NODES), in the order in which their cells were filled
+    cells: np.ndarray  # the elite in each, counting from 1
+    visits: np.ndarray  # to each structure, by its key
+    drafts: np.ndarray  # (2, ROOM) nodes
+    state: np.ndarray  # of the random numbers
+
+
+def make_archive() -> Archive:
+    return Archive(
+        np.zeros(1, CONTROL),
+        np.empty((MAX_ELITES, MAX_NODES), NODE),
+        np.zeros((MAX_SIZE + 1) * _KINDS, np.int64),
+        np.zeros(_KEYS, np.uint8),
+        np.zeros((2, ROOM), NODE),
+        np.zeros(1, np.uint64),
+    )
+
+
+@kernel(inner=True)
+def _merit(root: np.record, control: np.record) -> float:
+    return np.log(max(root.loss, control.floor)) + control.price * root.size
+
+
+@kernel(inner=True)
+def _cell(nodes: np.ndarray) -> int:
+    shapes = powers = waves = 0
+    for i in range(1, nodes[0].end):
+        if nodes[i].shape != TERM:
+            shapes += nodes[i].shape != SUM
+            powers += nodes[i].value != 1
+            waves |= nodes[i].shape == SIN or nodes[i].shape == COS
+    return int(nodes[0].size) * _KINDS + min(shapes, 3) * 8 + min(powers, 3) * 2 + waves
+
+
+@kernel(inner=True)
+def _extent(work: np.ndarray, plane: int, i: int) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for r in range(work.shape[2]):
+        low, high = min(low, work[plane, i, r]), max(high, work[plane, i, r])
+    return low, high
+
+
+@kernel(inner=True)
+def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows, inputs: np.ndarray) -> float:
+    """Return what a fitted formula's behaviour adds to its size. The probes span every input's range."""
+    extra = 0.0 if evaluate(nodes, probes, True) < np.inf else 4.0
+    low, high = _extent(probes.work, VALUE, 0)
+    extra += 1.0 if low < control.low or high > control.high else 0.0
+    half = len(probes.target) // 2
+    for r in range(half if control.monotonic else 0):
+        before = probes.work[VALUE, 0, r]
+        if not probes.work[VALUE, 0, half + r] >= before - 1e-12 * abs(before):
+            return FORBIDDEN
+    for i in range(1, nodes[0].end):
+        shape, power = nodes[i].shape, nodes[i].value
+        if shape == TERM:
+            continue
+        (least, most), (low, high) = _extent(rows.work, BASE, i), _extent(probes.work, BASE, i)
+        if shape == LOG or (shape == SUM and (power < 0 or power != np.rint(power))):
+            extra += 5.0 if least * most < 0 else 2.5 if min(low, least) * max(high, most) < 0 else 0.0
+        elif shape in (ASIN, ACOS):
+            extra += 5.0 if max(-least, most) > 1.02 else 2.5 if max(-low, high) > 1.02 else 0.0
+        elif shape in (SIN, COS) and control.strict:
+            plain, k = True, i + 1
+            while k < nodes[i].end:  # Is it an angle that the inputs hold, or a half or a turn of one?
+                unit = np.log(abs(nodes[k].value))
+                for j in range(len(inputs) - 1):
+                    unit -= nodes[k].exponents[j] * inputs[j].log_scale
+                off = min(abs(abs(unit) - 0.693), abs(unit), abs(abs(unit - 1.491) - 0.347), abs(unit + 4.048))
+                plain, k = plain and off < 0.1, nodes[k].end
+            extra += 0.0 if plain else 1.0 if most - least > 2 * np.pi else 6.0
+    return extra
+
+
+@kernel(allocates=False)
+def evolve(archive: Archive, grammar: Grammar, rows: Rows, probes: Rows, given: np.ndarray, steps: int) -> None:
+    """Offer the `given` formulas to the archive, and then up to `steps` offspring of its elites.
+
+    A given formula with a loss is taken at its word, and one with NaN is fitted. If its size is NaN too, its
+    exponents are first fitted and rounded.
+    """
+    control, elites, inputs, state = archive.control[0], archive.elites, grammar.inputs, archive.state
+    nodes, spare = archive.drafts[0], archive.drafts[1]
+    for step in range(-len(given), steps):
+        if step < 0:
+            copy(given[step], nodes)
+            known, relaxing, move = nodes[0].loss >= 0, not nodes[0].size >= 0, 0
+        else:
+            if control.stalled >= control.patience or not control.elites:
+                break
+            control.stalled += 1
+            control.steps += 1
+            parent = below(state, control.elites)
+            for _ in range(below(state, control.tournament + 1)):
+                other = below(state, control.elites)
+                parent = other if _merit(elites[other, 0], control) < _merit(elites[parent, 0], control) else parent
+            copy(elites[parent], nodes)
+            known, relaxing, move = False, uniform(state) < control.relaxing, 0
+            for turn in range(2 if below(state, 4) == 0 else 1):
+                if turn:
+                    normalise(nodes, spare, inputs)
+                if 1 < nodes[0].end <= MAX_NODES:
+                    move = grammar.moves[below(state, len(grammar.moves))]
+                    donor = elites[below(state, control.elites) if below(state, 3) else parent]
+                    if vary(nodes, donor, move, grammar, rows, state):
+                        screen(nodes, spare, grammar, rows, state)
+            relaxing = relaxing or move == Move.RELAX
+        root, cell, rival = nodes[0], 0, np.inf
+        if not known:
+            normalise(nodes, spare, inputs)
+            if relaxing and 1 < root.end <= MAX_NODES:
+                relax(nodes, inputs, state)
+                fit(nodes, rows, 20, 0.03, np.inf)
+                settle(nodes, inputs, state)
+                normalise(nodes, spare, inputs)
+            if not 1 < root.end <= MAX_NODES:
+                continue
+            root.size = measure(nodes, inputs)
+            if not root.size < control.max_size:
+                continue
+            visits = archive.visits[root.key & (_KEYS - 1)]
+            if step >= 0 and visits and below(state, 2 + visits) and (move == Move.DELETE or not relaxing):
+                continue  # Another start may find better constants, but ever less often.
+            archive.visits[root.key & (_KEYS - 1)] = min(visits + 1, 30)
+            cell = archive.cells[_cell(nodes)]
+            if cell:
+                rival = elites[cell - 1, 0].loss
+            root.loss = fit(nodes, rows, control.iterations, control.tolerance, rival)
+            control.fits += 1
+            if not root.loss <= 1 or (cell and _merit(root, control) >= _merit(elites[cell - 1, 0], control) - 1e-6):
+                continue
+            root.size += _flaws(nodes, control, rows, probes, inputs)
+        if not root.size < control.max_size:
+            continue
+        cell, merit = _cell(nodes), _merit(root, control)
+        if not archive.cells[cell] and control.elites < MAX_ELITES:
+            control.elites += 1
+            archive.cells[cell] = control.elites
+        elif not archive.cells[cell] or merit >= _merit(elites[archive.cells[cell] - 1, 0], control):
+            continue
+        copy(nodes, elites[archive.cells[cell] - 1])
+        if merit < control.best - control.price / 3:
+            control.best, control.stalled = merit, 0
+            control.patience = min(control.patience, 1200) if root.loss < 1e4 * EXACT else control.patience
