@@ -92,8 +92,9 @@ def _choose(hall: Hall, finisher: Finisher, constant: Candidate, budget: Budget)
     front = [level]
     for found in sorted(finished, key=lambda found: (size(found.candidate.shape), found.nats)):
         nodes, last = size(found.candidate.shape), front[-1]
+        better = found.loss < last.loss and found.evidence < last.evidence
         if found is chosen:
             front = [level, *(smaller for smaller in front[1:] if smaller.loss > found.loss), found]
-        elif size(last.candidate.shape) < nodes != size(chosen.candidate.shape):
-            front += [found] * (found.loss < last.loss and found.evidence < last.evidence)
+        elif better and size(last.candidate.shape) < nodes != size(chosen.candidate.shape):
+            front.append(found)
     return [found.candidate for found in front], next(i for i, found in enumerate(front) if found is chosen)
