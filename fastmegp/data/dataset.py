@@ -8,6 +8,8 @@ from ..model.columns import Input
 from .repeats import specimens
 from .table import recount
 
+_LEAST_WEIGHT = 1e-20  # of the largest. Lighter rows could have scaled targets whose squares overflow float32.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
@@ -39,7 +41,8 @@ class Dataset:
 
     def standardised(self) -> tuple["Dataset", np.ndarray, float]:
         """Return the data with weights of mean 1 and targets of total variance 1, and the targets' centre and scale."""
-        weights, rows = self.weights / self.weights.mean(), len(self.weights)
+        weights = np.maximum(self.weights, _LEAST_WEIGHT * self.weights.max())
+        weights, rows = weights / weights.mean(), len(weights)
         centre = self.targets[0] + weights @ (self.targets - self.targets[0]) / rows
         unit = float(abs(self.targets - centre).max()) or 1.0  # keeps the squares from underflowing
         scale = unit * np.sqrt(np.sum(weights @ ((self.targets - centre) / unit) ** 2) / rows) or 1.0

@@ -41,6 +41,8 @@ def cross_fit(data: Dataset, folds: np.ndarray, without: int | None = None) -> t
         if entry.levels and len(entry.levels) > 2:
             codes = level_codes(data.table[:, i], len(entry.levels))
             counts = np.bincount(codes[training], minlength=len(entry.levels) + 2)
+            # A fold has fewer rows of each level than the model will, so it asks for fewer in proportion.
+            counts = np.round(counts / training.mean())
             categories.append(_Category(i, codes, known_levels(counts, entry, data.min_level_rows)))
     targets = data.targets.T[:_MAX_TARGETS]
     values, recipes = np.empty((2 * len(categories) * len(targets), len(folds))), list[Lookup]()

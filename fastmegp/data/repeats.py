@@ -3,7 +3,9 @@
 import numpy as np
 
 _COARSE = 20  # A numeric column with no more distinct values than this holds levels, not measurements.
+_FEW = 5  # values, as a factor has in a designed experiment
 _OFTEN = 10  # rows for each distinct one
+_VERY_OFTEN = 30  # more than anybody repeats a measurement
 _AGREEING = 0.1  # the share of the target's variance within repeats that still counts as copies of one value
 _BLOCK_CELLS = 1_000_000
 
@@ -22,32 +24,56 @@ def _fingerprints(table: np.ndarray) -> np.ndarray:
 def specimens(table: np.ndarray, numeric: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
     """Number the rows so that repeats of one specimen share a number, or return None if there are none.
 
-    Rows with equal inputs are repeats unless new rows would match them too: when the columns have so few values that
-    rows match by chance, or when the table is made of levels and they recur often or with other targets.
-
     Parameters
     ----------
     table : (rows, inputs), encoded
     numeric : (inputs,) whether each input is a number rather than a category
     targets : (rows, outputs)
     """
-    prints = _fingerprints(table)
+    prints, rows = _fingerprints(table), len(table)
     if np.diff(np.sort(prints)).all():
         return None
-    _, pattern, sizes = np.unique(prints, return_inverse=True, return_counts=True)
-    rows, counts = len(table), [np.unique(column, return_counts=True)[1] for column in table.T]
-    measured = any(len(count) > _COARSE for count, number in zip(counts, numeric, strict=True) if number)
+    _, first, pattern, sizes = np.unique(prints, return_index=True, return_inverse=True, return_counts=True)
+    level = sizes[pattern] > max(_OFTEN, rows / 20)  # such as an idle state, among measurements
+    if level.all() or _are_levels(table, numeric, targets, first, pattern):
+        return _pasted(np.column_stack([pattern, targets]), len(sizes))
+    return np.where(level, len(sizes) + np.arange(rows), pattern)
+
+
+def _are_levels(
+    table: np.ndarray, numeric: np.ndarray, targets: np.ndarray, first: np.ndarray, pattern: np.ndarray
+) -> bool:
+    """Whether new rows would have these inputs too. `pattern` numbers the distinct rows; `first` has one of each."""
+    rows, sizes = len(table), np.bincount(pattern)
+    counts = [np.unique(column, return_counts=True)[1] for column in table.T]
+    values = np.array([len(count) for count in counts])
 
     def matching(sizes: np.ndarray) -> float:
         return float(sizes @ (sizes - 1) / (rows * (rows - 1)))
 
-    alone = measured and sum(len(count) > 1 for count in counts) == 1  # One column always matches itself by chance.
+    # Columns that rise or fall together, such as a dose and its logarithm, count as one, which always matches itself.
+    steps = np.diff(table[first[np.argsort(table[first, values.argmax()])]], axis=0)
+    alone = not ((steps > 0).any(axis=0) & (steps < 0).any(axis=0)).any() and values.max() == len(sizes)
     if not alone and np.prod([matching(count) for count in counts]) > matching(sizes) / 2:
+        return True
+    copies = bool((targets == targets[first][pattern]).all())
+    measured = bool((numeric & (values > _COARSE)).any())
+    if measured and not alone:
+        return not copies and rows >= _VERY_OFTEN * len(sizes)
+    # A few specimens have few values, but each has its own in several columns.
+    if not measured and (alone or np.count_nonzero(numeric & (values > max(_FEW, len(sizes) / 2))) < 2):
+        copies = copies and len(np.unique(targets[first])) > _FEW  # Classes agree without being copied.
+        if values.max() == len(sizes) or (len(sizes) <= _COARSE and not copies):
+            return True  # one factor with its attributes, or the runs of a small design
+    return not copies and (rows >= _OFTEN * len(sizes) or not _agree(targets, pattern, sizes))
+
+
+def _pasted(rows: np.ndarray, patterns: int) -> np.ndarray | None:
+    """Number the rows of one copy, if a table of levels with scattered targets was pasted several times."""
+    _, index, sizes = np.unique(_fingerprints(rows), return_inverse=True, return_counts=True)
+    if (copies := np.gcd.reduce(sizes)) == 1 or len(sizes) <= max(_COARSE, patterns):
         return None
-    if not measured and (rows >= _OFTEN * len(sizes) or not _agree(targets, pattern, sizes)):
-        return None
-    level = sizes[pattern] > max(_OFTEN, rows / 20)  # such as an idle state, among measurements
-    return None if level.all() else np.where(level, len(sizes) + np.arange(rows), pattern)
+    return np.argsort(np.argsort(index, kind="stable")) // copies
 
 
 def _agree(targets: np.ndarray, pattern: np.ndarray, sizes: np.ndarray) -> bool:

@@ -122,3 +122,46 @@ def test_the_accuracy_is_that_of_the_rule_that_predicts(classes, settings):
     y = np.clip((classes * (X[:, 0] + 0.03 * rng.normal(size=5000))).astype(int), 0, classes - 1)
     model = MEGPClassifier(random_state=0, **settings).fit(X[:1000], y[:1000])
     assert model.cv_score_ == pytest.approx(model.score(X[1000:], y[1000:]), abs=0.05)
+
+
+@pytest.mark.parametrize("design", ["two arms", "doses", "fraction", "states", "hours", "hours on a circle"])
+def test_replicates_of_a_design_are_not_merged_into_a_few_specimens(design):
+    rng = np.random.default_rng(0)
+    count, replicates = {"two arms": (2, 8), "doses": (8, 3), "fraction": (8, 3), "states": (40, 6)}.get(
+        design, (24, 40)
+    )
+    level = np.arange(count * replicates) % count
+    a, b, c = level % 2, level // 2 % 2, level // 4
+    X = {
+        "two arms": {"arm": pd.Categorical(level), "mg": 50 * level, "days": 7 - level},
+        "doses": {"dose": 2.0**level, "log": level},
+        "fraction": {"a": a, "b": b, "c": c, "ab": a ^ b, "ac": a ^ c, "bc": b ^ c},
+        "states": {"state": pd.Categorical(level), "region": pd.Categorical(level // 10)},
+        "hours": {"hour": level},
+        "hours on a circle": {"hour": level, "sin": np.sin(level * np.pi / 12)},
+    }[design]
+    X, truth = pd.DataFrame(X), (rng.permutation(count) / count)[level]
+    model = MEGPRegressor(random_state=0).fit(X, truth + 0.02 * rng.normal(size=len(level)))
+    assert model.score(X, truth) > 0.9 and model.cv_score_ > 0.75
+
+
+def test_a_few_measured_specimens_in_triplicate_are_still_specimens():
+    X, y = noisy_line(15, columns=4)
+    y = np.repeat(y, 3) + 0.05 * np.random.default_rng(1).normal(size=45)
+    assert len(set(specimens(np.repeat(X, 3, axis=0), np.ones(4, bool), y[:, None]))) == 15
+
+
+def test_a_pasted_table_of_levels_gives_the_model_of_one_copy():
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(80, 3))
+    y = X[:, 0] + 2 * rng.normal(size=80)
+    once, pasted = (MEGPRegressor(random_state=0).fit(np.tile(X, (n, 1)), np.tile(y, n)) for n in (1, 3))
+    np.testing.assert_allclose(pasted.predict(X), once.predict(X), atol=1e-9)
+    assert pasted.cv_score_ == pytest.approx(once.cv_score_)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_rows_of_next_to_no_weight_do_not_overflow():
+    X, y = noisy_line(60)
+    model = MEGPClassifier(generations=2, random_state=0).fit(X, y > 0, np.where(np.arange(60), 1e-200, 1))
+    assert np.isfinite(model.predict_proba(X)).all()
