@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtrc
 
 from .dataset import Dataset
 
@@ -48,6 +49,10 @@ def isolated(distances: np.ndarray, most: int) -> np.ndarray:
     count = min(most + _TAIL + 1, int(np.count_nonzero(distances)) * 2 // 3)
     if count <= _FEWEST:
         return np.empty(0, np.intp)
+    repeats = np.unique(distances, return_counts=True)[1]
+    if len(repeats) > _TAIL and (copies := np.gcd.reduce(repeats)) > 1:  # A pasted table is judged by one copy.
+        order = np.argsort(-distances, kind="stable")
+        return order[: copies * len(isolated(distances[order[::copies]], most))]
     order = np.argpartition(-distances, count)[:count]
     order = order[np.argsort(-distances[order], kind="stable")]
     logs = np.log(distances[order])
@@ -83,8 +88,18 @@ def _wild_inputs(data: Dataset) -> list[tuple[int, int]]:
         # Most columns are cleared at once: too many of their values are near the farthest.
         near = np.count_nonzero(distances > distances.max(axis=1, keepdims=True) / 4, axis=1)
         for i in np.flatnonzero((near > 0) & (near <= _most(rows))):
-            cells += [(int(row), int(block[i])) for row in isolated(distances[i], _most(rows))]
+            if len(wild := isolated(distances[i], _most(rows))) and not _mark_a_class(data.targets, wild):
+                cells += [(int(row), int(block[i])) for row in wild]
     return cells
+
+
+def _mark_a_class(targets: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether more of `rows` are of one class than chance allows, as when huge amounts are the frauds."""
+    if not np.isin(targets, (0, 1)).all():
+        return False
+    counts, shares = targets[rows].sum(axis=0).astype(np.int64), targets.mean(axis=0)
+    chances = bdtrc(np.append(counts, len(rows) - counts) - 1, len(rows), np.append(shares, 1 - shares))
+    return bool(chances.min() < _FALSE_ALARMS)
 
 
 def _set_apart(data: Dataset, rows: np.ndarray) -> np.ndarray:
@@ -117,12 +132,19 @@ def before_fitting(data: Dataset, measured_target: bool) -> list[Outlier]:
     return found
 
 
+def in_doubt(data: Dataset, wild: list[Outlier]) -> bool:
+    """Whether more targets than those of the `wild` rows stand apart, so that `after_fitting` may find some."""
+    far = isolated(_distances(data.targets.T)[0], _most(len(data.rows)))
+    return not np.isin(data.rows[far], [cell.row for cell in wild]).all()
+
+
 def after_fitting(data: Dataset, rows: np.ndarray, predicted: np.ndarray) -> list[Outlier]:
     """Return wild targets among `rows`: far outside the others' range, and not foreseen by held-out predictions."""
     y = data.targets[rows, 0]
     distances, errors, most = _distances(y[None])[0], abs(y - predicted), max(3, len(rows) // 200)
     suspects = np.union1d(isolated(distances, most), isolated(errors, most))
-    if not len(suspects):
+    # If hardly any other target differs from the median, these are the rare events that are to be predicted.
+    if not len(suspects) or np.count_nonzero(np.delete(distances, suspects)) < _FEWEST:
         return []
     rest = np.delete(y, suspects)
     beyond = np.maximum(y[suspects] - rest.max(), rest.min() - y[suspects]) > np.ptp(rest) / 4

@@ -64,10 +64,14 @@ def fit(data: Dataset, objective: Objective, options: Options) -> tuple[Fit, Pre
     # The published algorithm takes the table as it comes.
     screened = options.drop_outliers and options.variation == "greedy"
     wild = outliers.before_fitting(data, objective.measured) if screened else []
-    found, rows, held_out = _fit_without(data, wild, options)
-    if screened and objective.measured and options.n_folds > 1 and options.deadline > 2 * TIME.now() - started:
-        rows = data.rows.searchsorted(rows)
-        if more := outliers.after_fitting(data, rows, held_out.predicted[:, 0]):
+    checked = screened and objective.measured and options.n_folds > 1
+    # A fit that may have to be done again takes only a third of the time allowed.
+    trial = checked and options.deadline < np.inf and outliers.in_doubt(data, wild)
+    deadline = started + (options.deadline - started) / 3 if trial else options.deadline
+    found, rows, held_out = _fit_without(data, wild, replace(options, deadline=deadline))
+    if trial or (checked and options.deadline > 2 * TIME.now() - started):
+        more = outliers.after_fitting(data, data.rows.searchsorted(rows), held_out.predicted[:, 0])
+        if more or (trial and found.stop_reason == "max_time" and options.deadline > 2 * TIME.now() - started):
             found, _, held_out = _fit_without(data, wild + more, options)
     return found, held_out
 

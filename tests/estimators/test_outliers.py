@@ -107,3 +107,27 @@ def test_a_number_that_marks_gaps_is_named(marker, share, low, high):
 )
 def test_ordinary_repeats_mark_nothing(values):
     assert gap_marker(np.array(values, float)) is None
+
+
+@pytest.mark.parametrize("estimator", [MEGPClassifier, MEGPRegressor])
+def test_huge_inputs_that_mark_a_rare_class_are_kept(estimator):
+    X, _ = plane(600)
+    X[:8, 0], fraud = np.linspace(50, 80, 8), (np.arange(600) < 10) * 1.0
+    model = estimator(generations=4, random_state=0).fit(X, fraud)
+    assert model.outliers_ == [] and (model.predict(X[:8]) > 0.5).all()
+
+
+@pytest.mark.parametrize("events", [[900, 1500, 2000, 1200], [1] * 5, [3]])
+def test_the_only_events_are_not_outliers(events):
+    X, y = plane(1000)[0], np.append(events, np.zeros(1000 - len(events)))
+    model = MEGPRegressor(generations=4, random_state=0).fit(X, y)
+    assert model.outliers_ == [] and model.predict(X).mean() == pytest.approx(y.mean(), rel=1e-3)
+
+
+@pytest.mark.parametrize(("rows", "wild", "copies", "max_time"), [(200, 2, 3, None), (1000, 4, 1, 1e-3)])
+def test_wild_targets_are_found_in_a_pasted_table_and_in_a_hurry(rows, wild, copies, max_time):
+    X, y = plane(rows)
+    y[:wild] = np.linspace(100, 200, wild)
+    with pytest.warns(DataWarning, match=f"set aside {wild * copies} row"):
+        model = MEGPRegressor(max_time=max_time, random_state=0).fit(np.tile(X, (copies, 1)), np.tile(y, copies))
+    assert model.score(*plane(500, seed=1)) > 0.9
