@@ -6,7 +6,7 @@ from collections.abc import Callable
 from .expression import Expression, number
 from .operators import OPERATORS
 
-_SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
+SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 
 
 def parse(text: str, leaf: Callable[[str], Expression]) -> Expression:
@@ -27,8 +27,8 @@ def from_syntax(node: ast.expr, leaf: Callable[[str], Expression]) -> Expression
         case ast.UnaryOp(ast.USub(), operand):
             inner = from_syntax(operand, leaf)
             return number(-inner[1]) if inner[0] == "number" else ("neg", inner)
-        case ast.BinOp(left, sign, right) if type(sign) in _SYMBOLS:
-            return _SYMBOLS[type(sign)], from_syntax(left, leaf), from_syntax(right, leaf)
+        case ast.BinOp(left, sign, right) if type(sign) in SYMBOLS:
+            return SYMBOLS[type(sign)], from_syntax(left, leaf), from_syntax(right, leaf)
         case ast.Call(ast.Name(name), operands, []) if name in OPERATORS and len(operands) == OPERATORS[name].arity:
             return name, *(from_syntax(operand, leaf) for operand in operands)
     functions = ", ".join(filter(str.isalpha, OPERATORS))

@@ -1,16 +1,21 @@
 """Printing constants with the fewest digits that the rows support."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
-from ..expressions.expression import Expression, number
+from ..expressions.expression import Expression, number, walk
 from ..expressions.operators import OPERATORS
 
 MAX_DIGITS = 17  # which give any float64 back
 ROUNDING_COST = 0.1  # Rounding may add this many rows' worth of noise to the loss: a third of a standard error.
 ROUND_NUMBER = 500  # A number whose last digit is worth this many standard errors is rarely near by chance.
+
+
+def unused_names(taken: Collection[str], count: int) -> list[str]:
+    """Return names for more constants: the first of c1, c2 and so on that are free."""
+    return [name for i in range(len(taken) + count) if (name := f"c{i + 1}") not in taken][:count]
 
 
 def with_numbers(shape: Expression, values: Mapping[str, float]) -> Expression:
@@ -44,6 +49,13 @@ def _without_minus(expression: Expression) -> Expression | None:
 
 def _to_digits(value: float, digits: int) -> float:
     return float(f"{value:.{digits - 1}e}")
+
+
+def as_printed(value: float, expression: Expression) -> float:
+    """Return the rounding of a constant's value that a printed formula holds."""
+    numbers = {1.0, *(abs(node[1]) for node in walk(expression) if node[0] == "number")}
+    roundings = (_to_digits(value, digits) for digits in range(MAX_DIGITS, 0, -1))
+    return next((each for each in roundings if abs(each) in numbers), value)
 
 
 def _fewest_digits(value: float, centre: float, reach: float) -> int:

@@ -1,0 +1,235 @@
+"""Searching for the part `f(...)` of a template, in turn with fitting the constants around it.
+
+Given the outer constants, one Gauss-Newton step says what value f should have on each row and how much the row
+counts. That is a problem for the ordinary search. Each formula that it finds is put back and refitted with the rest.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..expressions.analysis import gradient
+from ..expressions.expression import Expression, evaluate, number, size, substitute, total, walk
+from ..expressions.operators import OPERATORS
+from . import proofs
+from .equation import UNKNOWN
+from .inference import Rows, magnitude
+from .linearised import Linearised
+from .nonlinear import Squares, may_be_relative, relative_is_overwhelming
+from .problem import Budget, Candidate, Problem
+from .rounding import unused_names, with_numbers
+from .search import search
+
+FLAT = "f()"  # the name of f while it is taken for a constant; nobody can type it
+MAX_BASIS, MAX_DEGREE = 45, 8  # of the polynomial that stands in for f at first
+ROUNDS = 2
+NODE_COST = 1.0  # the log likelihood that a node must gain, beyond what its constants must
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """The template with one choice of f, fitted."""
+
+    part: Expression
+    squares: Squares
+    point: np.ndarray
+    choices: float = 0.0
+
+    @property
+    def values(self) -> dict[str, float]:
+        return dict(zip(self.squares.names, self.point.tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class _Task:
+    shape: Expression
+    arguments: tuple[int, ...]
+    outer: tuple[str, ...]  # the template's own constants
+    problem: Problem
+    rows: Rows
+    budget: Budget
+    scale: np.ndarray | None = None  # what errors are shares of, if they are relative
+
+    def fit(self, part: Expression, starts: Sequence[Mapping[str, float]], choices: float = 0.0) -> _Fit:
+        squares = Squares.of(substitute(self.shape, {UNKNOWN: part}), list(starts[0]), self.rows)
+        if self.scale is not None:
+            squares = squares.relative_to(self.scale, self.rows.weights)
+        points = np.array([[start[name] for name in squares.names] for start in starts], np.float64)
+        return _Fit(part, squares, squares.refit(points, self.budget.clock), choices)
+
+    def cost(self, fit: _Fit) -> float:
+        """The description length of the formula and of its errors."""
+        count = len(self.rows.y)
+        numbers = len(fit.point) + fit.choices
+        errors = self.rows.effective * math.log(fit.squares.loss(fit.point))
+        return (errors + numbers * math.log(count)) / 2 + NODE_COST * size(fit.part)
+
+
+def search_unknown_part(
+    shape: Expression, arguments: tuple[int, ...], start: Mapping[str, float], problem: Problem, budget: Budget
+) -> tuple[list[Candidate], int]:
+    """Return the front by size and the index of its best. `start` is the template's fit with f as the constant FLAT."""
+    outer, rows = tuple(name for name in start if name != FLAT), Rows.of(problem)
+    task, current = _stand_in(_Task(shape, arguments, outer, problem, rows, budget), start)
+    ranges = proofs.ranges_of(problem.table, problem.inputs)
+    flat = _name_constants(task, Candidate(shape=("constant", FLAT), values={FLAT: start[FLAT]}))
+    fits = [_without_redundancy(task, task.fit(flat.shape, [{name: start[name] for name in outer} | {**flat.values}]))]
+    for turn in range(ROUNDS):
+
+        def progress(share: float, turn: int = turn) -> None:
+            budget.progress((turn + share) / ROUNDS)
+
+        own = replace(budget, effort=budget.effort / ROUNDS, seed=budget.seed + turn, progress=progress)
+        for candidate in search(_working_problem(task, current), own)[0]:
+            found = _name_constants(task, candidate)
+            values = {name: current.values[name] for name in outer} | {**found.values}
+            fit = _without_redundancy(task, task.fit(found.shape, [values], found.choices))
+            # A pole that the template has in any case is the user's affair.
+            if proofs.finite(with_numbers(fit.part, fit.values), ranges, max_boxes=200):
+                fits.append(fit)
+        current = min(fits, key=task.cost)
+        if budget.clock.expired() or current.squares.loss(current.point) < 100 * current.squares.floor:
+            break
+    front: list[_Fit] = []
+    for fit in sorted(fits, key=lambda fit: (size(fit.part), task.cost(fit))):
+        loss, last = fit.squares.loss(fit.point), front[-1] if front else None
+        if not last or (size(fit.part) > size(last.part) and loss < 0.999 * last.squares.loss(last.point)):
+            front.append(fit)
+    best = min(range(len(front)), key=lambda i: task.cost(front[i]))
+    return [_candidate(task, fit) for fit in front], best
+
+
+def _candidate(task: _Task, fit: _Fit) -> Candidate:
+    if task.scale is not None:
+        fit = replace(fit, point=fit.squares.reweighed(fit.point, task.rows.weights, task.budget.clock)[1])
+    used = [node[1] for node in walk(fit.part) if node[0] == "constant"]
+    names = dict(zip(dict.fromkeys(used), _free_names(task, len(used)), strict=False))
+    shape = substitute(fit.squares.shape, {("constant", old): ("constant", new) for old, new in names.items()})
+    values = {names.get(name, name): value for name, value in fit.values.items()}
+    return Candidate(shape=shape, values=values, relative=task.scale is not None, choices=fit.choices)
+
+
+def _basis(task: _Task) -> list[np.ndarray]:
+    """Return Chebyshev polynomials in f's arguments or their logarithms, and tests of levels, as the rows allow."""
+    curves, steps, room = [], [], min(MAX_BASIS, len(task.rows.y) // 4)
+    for index in task.arguments:
+        if levels := task.problem.inputs[index].levels:
+            steps += [task.rows.leaves(("lookup", index, ((i, 1.0),), 0.0)) for i in range(1, len(levels))]
+        else:
+            values = task.rows.leaves(("input", index))
+            values = np.log(values) if 0 < 30 * values.min() < values.max() else values
+            curves.append(np.interp(values, [values.min(), values.max()], [-1, 1]))
+    columns = steps[:room]
+    for degree in range(1, MAX_DEGREE + 1):
+        products = list(itertools.combinations_with_replacement(range(len(curves)), degree))
+        if len(columns) + len(products) > room:
+            break
+        for factors in products:
+            columns.append(np.prod([np.cos(factors.count(i) * np.arccos(curves[i])) for i in set(factors)], axis=0))
+    return columns
+
+
+def _stand_in(task: _Task, start: Mapping[str, float]) -> tuple[_Task, _Fit]:
+    """Fit the outer constants with a flexible f, and settle whether the errors are relative."""
+    columns, rows = {("basis", i): column for i, column in enumerate(_basis(task))}, task.rows
+    task = replace(
+        task, rows=replace(rows, leaves=lambda leaf: columns[leaf] if leaf in columns else rows.leaves(leaf))
+    )
+    weights = {f"{FLAT}{i}": 0.0 for i in range(len(columns))}
+    terms = [("*", ("constant", name), leaf) for name, leaf in zip(weights, columns, strict=True)]
+    level, bend = ("constant", FLAT), total([number(0), *terms])
+    values = {FLAT: start[FLAT]} | weights | {**start}  # Constants that come first are the ones solved for.
+
+    def fitted(task: _Task) -> _Fit:
+        fits = [task.fit(part, [values]) for part in (("+", level, bend), ("*", level, ("exp", bend)))]
+        return min(fits, key=lambda fit: fit.squares.loss(fit.point))
+
+    plain = fitted(task)
+    if may_be_relative(rows):
+        other = fitted(replace(task, scale=rows.y))
+        prediction = other.squares.predict(other.point)
+        if relative_is_overwhelming(rows, plain.squares.predict(plain.point), prediction):
+            return replace(task, scale=magnitude(prediction)), other
+    return task, plain
+
+
+def _working_problem(task: _Task, fit: _Fit) -> Problem:
+    """Return what f should be on each row, to first order, as a problem over f's arguments alone."""
+    problem, arguments = task.problem, list(task.arguments)
+    leaves = {("constant", name): np.float64(value) for name, value in fit.values.items()} | {**fit.squares.columns}
+    leaves[UNKNOWN] = evaluate(fit.part, leaves.__getitem__) + np.zeros(len(task.rows.y))
+    value, (slope,) = gradient(task.shape, [UNKNOWN], leaves.__getitem__)
+    y, weights = leaves[UNKNOWN] + (task.rows.y - value) / slope, np.square(slope * fit.squares.root)
+    if len(kept := np.flatnonzero(np.isfinite(y) & (weights > 1e-30 * weights.max()))) < 2:
+        raise ValueError("f has no effect on the template's value, so it cannot be searched for")
+    outside = {node[1] for node in walk(task.shape) if node[0] == "input"}
+    side = int(np.min(slope) >= 0) - int(np.max(slope) <= 0)
+    trends = {i: problem.monotonic.get(index, 0) * side for i, index in enumerate(arguments) if index not in outside}
+    dimensions = problem.dimensions
+    return Problem(
+        table=problem.table[kept[:, None], arguments],
+        inputs=tuple(problem.inputs[index] for index in arguments),
+        y=y[kept],
+        weights=weights[kept] / weights[kept].mean(),
+        groups=None if problem.groups is None else np.unique(problem.groups[kept], return_inverse=True)[1],
+        functions=problem.functions,
+        monotonic={i: direction for i, direction in trends.items() if direction},
+        dimensions=None if dimensions is None else np.vstack([dimensions[arguments], dimensions[-1] * np.nan]),
+    )
+
+
+def _free_names(task: _Task, count: int) -> list[str]:
+    return unused_names({*task.outer, *(entry.name for entry in task.problem.inputs)}, count)
+
+
+def _name_constants(task: _Task, candidate: Candidate) -> Candidate:
+    """Return a formula for f over the whole table's inputs, with names that the template does not use."""
+    names = dict(zip(candidate.values, _free_names(task, len(candidate.values)), strict=True))
+    leaves: dict[Expression, Expression] = {("constant", old): ("constant", new) for old, new in names.items()}
+    for node in walk(candidate.shape):
+        if node[0] in ("input", "gap", "lookup"):
+            leaves[node] = (node[0], task.arguments[node[1]], *node[2:])
+    values = {names[name]: value for name, value in candidate.values.items()}
+    return replace(candidate, shape=substitute(candidate.shape, leaves), values=values)
+
+
+def _without_redundancy(task: _Task, fit: _Fit) -> _Fit:
+    """Set to 0 or 1 each constant of f whose work the others can do, as A does for c in `A * (c * x)`."""
+    for name in fit.squares.names[len(task.outer) :]:
+        if name not in (values := fit.values) or not math.isfinite(loss := fit.squares.loss(fit.point)):
+            continue
+        slopes = fit.squares.at(fit.point[None], range(len(values)))[1][0]
+        determined = dict(zip(values, Linearised.of(slopes.T, len(values)).determined, strict=True))
+        for fixed in () if determined[name] else (0.0, 1.0):
+            part = _folded(substitute(fit.part, {("constant", name): number(fixed)}))
+            kept = [
+                *task.outer,
+                *(each for each in values if each not in task.outer and ("constant", each) in walk(part)),
+            ]
+            plain = {each: values[each] for each in kept}
+            shared = [each for each in kept[len(task.outer) :] if not determined[each]]
+            scaled = plain | {each: values[each] / (values[name] or 1.0) for each in shared}
+            other = task.fit(part, [plain, scaled], fit.choices)
+            if other.squares.loss(other.point) <= loss * (1 + 1e-6) + fit.squares.floor:
+                fit = other
+                break
+    return fit
+
+
+def _folded(node: Expression) -> Expression:
+    """Leave out the terms that are 0 and the factors that are 1."""
+    if node[0] not in OPERATORS:
+        return node
+    match node := (node[0], *map(_folded, node[1:])):
+        case ("*" | "/" | "neg", ("number", 0), *_) | ("*", _, ("number", 0)):
+            return number(0)
+        case ("+", ("number", 0), rest) | ("+" | "-", rest, ("number", 0)):
+            return rest
+        case ("*", ("number", 1), rest) | ("*" | "/", rest, ("number", 1)):
+            return rest
+        case ("-", ("number", 0), rest):
+            return "neg", rest
+    return node
