@@ -28,7 +28,7 @@ def assign_folds(
     """Give every row a fold. The sample's are of even size, and none is empty."""
     if groups is None:
         folds = np.arange(len(strata)) % count
-        # Neighbours in the order of the target are dealt out in a fresh random order each round.
+        # Neighbours in the order of the target go to the folds in a fresh random order each round.
         rounds = rng.permuted(np.tile(np.arange(min(count, len(sample))), (-(-len(sample) // count), 1)), axis=1)
         folds[sample[np.argsort(strata[sample], kind="stable")]] = rounds.ravel()[: len(sample)]
         return folds

@@ -14,12 +14,12 @@ _ROWS = 5000
 _BARE_COLUMNS = 200
 
 
-def choose(found: Fit, count: int) -> Model:
+def choose(fit: Fit, count: int) -> Model:
     """Return a model with one output for each of at most `count` linearly independent trees, the most useful first."""
-    design, problem = found.design, found.search.problem
-    table, weights = design.table[found.sample[:_ROWS]], problem.data.weights[:_ROWS]
+    design, problem = fit.design, fit.search.problem
+    table, weights = design.table[fit.sample[:_ROWS]], problem.data.weights[:_ROWS]
     # The latest elites' trees first, then the bare columns in case those are few.
-    stages = [stage for track in found.search.tracks for stage in enumerate(track.archives[::-1])]
+    stages = [stage for track in fit.search.tracks for stage in enumerate(track.archives[::-1])]
     archives = [archive for _, folds in sorted(stages, key=lambda stage: stage[0]) for archive in folds]
     spare = [pair for archive in archives for pair in zip(archive.trees, archive.bounds, strict=True)]
     bare = problem.features[0].values(problem.data.table)[:_BARE_COLUMNS]
@@ -28,8 +28,8 @@ def choose(found: Fit, count: int) -> Model:
     trees, bounds = tuple(tree for tree, _ in pairs), np.array([bounds for _, bounds in pairs], np.float64)
     values = design.program(trees, bounds).terms(table)
     # The ensemble's predictions are the target with most of its noise taken out.
-    chosen = forward(values, design.view(found.model).predict(table), weights, count) or [0]
+    chosen = forward(values, design.view(fit.model).predict(table), weights, count) or [0]
     means, deviations = values[chosen].mean(axis=1), values[chosen].std(axis=1)
     scales = 1 / np.where(deviations > 0, deviations, 1)
-    features = Model(found.model.inputs, design.recipes, trees, bounds, np.zeros((len(trees), 0)), np.zeros(0))
+    features = Model(fit.model.inputs, design.recipes, trees, bounds, np.zeros((len(trees), 0)), np.zeros(0))
     return replace(features.subset(np.array(chosen)), weights=np.diag(scales), intercept=-means * scales)

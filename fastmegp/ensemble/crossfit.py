@@ -47,10 +47,10 @@ def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock
             jobs = [(run, goal) for track, goal in goals for run in track.runs]
             archives = _advance(jobs, threads, clock, bar)
             for track, _ in goals:
-                _note(track, [archives[run] for run in track.runs], problem)
+                _record_checkpoint(track, [archives[run] for run in track.runs], problem)
             late = any(run.late for run, _ in jobs)
             for track in tracks:
-                if track.runs and (late or share < 1 and _is_spent(track, tracks, len(problem.folds))):
+                if track.runs and (late or share < 1 and _has_converged(track, tracks, len(problem.folds))):
                     _finish(track, "max_time" if late else "converged")
         for track in tracks:
             if track.runs:
@@ -103,7 +103,7 @@ def _most_related(leaves: np.ndarray, columns: np.ndarray, targets: np.ndarray, 
     return np.repeat(best, 1 + 64 // np.arange(1, len(best) + 1))
 
 
-def _note(track: Track, archives: list[Archive], problem: Problem) -> None:
+def _record_checkpoint(track: Track, archives: list[Archive], problem: Problem) -> None:
     track.generations.append(min(run.generation for run in track.runs))
     track.archives.append(archives)
     if problem.n_folds > 1:
@@ -115,7 +115,7 @@ def _note(track: Track, archives: list[Archive], problem: Problem) -> None:
         track.losses.append(problem.data.weights @ errors / len(errors))
 
 
-def _is_spent(track: Track, tracks: list[Track], rows: int) -> bool:
+def _has_converged(track: Track, tracks: list[Track], rows: int) -> bool:
     """Whether a style has stopped improving, or has fallen too far behind to catch up."""
     losses = track.losses
     if len(losses) < 3 or rows < 1000:

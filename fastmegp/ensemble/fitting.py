@@ -66,14 +66,15 @@ def fit(data: Dataset, objective: Objective, options: Options) -> tuple[Fit, Pre
     wild = outliers.before_fitting(data, objective.measured) if screened else []
     checked = screened and objective.measured and options.n_folds > 1
     # A fit that may have to be done again takes only a third of the time allowed.
-    trial = checked and options.deadline < np.inf and outliers.in_doubt(data, wild)
-    deadline = started + (options.deadline - started) / 3 if trial else options.deadline
-    found, rows, held_out = _fit_without(data, wild, replace(options, deadline=deadline))
-    if trial or (checked and options.deadline > 2 * TIME.now() - started):
+    pilot = checked and options.deadline < np.inf and outliers.in_doubt(data, wild)
+    deadline = started + (options.deadline - started) / 3 if pilot else options.deadline
+    result, rows, held_out = _fit_without(data, wild, replace(options, deadline=deadline))
+    has_time = options.deadline - TIME.now() > TIME.now() - started
+    if pilot or (checked and has_time):
         more = outliers.after_fitting(data, data.rows.searchsorted(rows), held_out.predicted[:, 0])
-        if more or (trial and found.stop_reason == "max_time" and options.deadline > 2 * TIME.now() - started):
-            found, _, held_out = _fit_without(data, wild + more, options)
-    return found, held_out
+        if more or (has_time and pilot and result.stop_reason == "max_time"):
+            result, _, held_out = _fit_without(data, wild + more, options)
+    return result, held_out
 
 
 def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[Fit, np.ndarray, Predictions]:
@@ -101,7 +102,7 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
     model, hurried = refit.average(search.tracks, search.shares, design, len(sample), options.threads, clock)
     model = model.rescaled(np.eye(len(centre)) * scale, centre)
     late = hurried or any(track.stop_reason == "max_time" for track in search.tracks)
-    found = Fit(
+    result = Fit(
         model=model,
         data=merged,
         specimens=specimens,
@@ -123,7 +124,7 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
         weights=weights[at] * share,
         folds=None if out_of_fold is None else folds[sample][at],
     )
-    return found, data.rows[rows], held_out
+    return result, data.rows[rows], held_out
 
 
 def _search(data: Dataset, folds: np.ndarray, options: Options, clock: Clock) -> Search:

@@ -122,12 +122,12 @@ def _refit(
     ranges += _SLACK * np.diff(ranges) * [-1, 1]
     for slots, odds, used in _batches(np.vstack(members), np.array(shares)):
         some = [trees[i] for i in used]
-        found = _moments(design.program(some, ranges[used]), len(used), design, threads, clock)
-        deviations = np.sqrt(np.maximum(found.products.diagonal(), 0))
-        varies = deviations > FLAT * (1 + abs(found.means))
+        moments = _moments(design.program(some, ranges[used]), len(used), design, threads, clock)
+        deviations = np.sqrt(np.maximum(moments.products.diagonal(), 0))
+        varies = deviations > FLAT * (1 + abs(moments.means))
         scales = np.divide(np.take(wanted, used), deviations, np.zeros(len(used)), where=varies)
-        weights = _solve(found.products, scales, slots, odds, penalty / len(design.table))
-        yield Terms(some, found.bounds, found.means, deviations, weights, found.hurried)
+        weights = _solve(moments.products, scales, slots, odds, penalty / len(design.table))
+        yield Terms(some, moments.bounds, moments.means, deviations, weights, moments.hurried)
 
 
 def _batches(slots: np.ndarray, shares: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
