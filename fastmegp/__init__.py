@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._runtime.checks import DataWarning
-    from .estimators import MEGPClassifier, MEGPRegressor, MEGPTransformer, load
+    from .estimators import MEGPClassifier, MEGPRegressor, MEGPTransformer, SymbolicRegressor, load
     from .optimize import Categorical, CGGPUCBSearchCV, Integer, Optimizer, Real, minimize
 
 __version__ = "0.1.0"
@@ -19,12 +19,12 @@ __all__ = [
     "MEGPTransformer",
     "Optimizer",
     "Real",
+    "SymbolicRegressor",
     "load",
     "minimize",
 ]
-_HOMES = dict.fromkeys(["MEGPClassifier", "MEGPRegressor", "MEGPTransformer", "load"], ".estimators") | {
-    "DataWarning": "._runtime.checks"
-}
+_ESTIMATORS = ["MEGPClassifier", "MEGPRegressor", "MEGPTransformer", "SymbolicRegressor", "load"]
+_HOMES = dict.fromkeys(_ESTIMATORS, ".estimators") | {"DataWarning": "._runtime.checks"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,18 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
-from fastmegp import Categorical, Integer, MEGPClassifier, MEGPRegressor, Optimizer, Real, load, minimize, plot
+from fastmegp import (
+    Categorical,
+    Integer,
+    MEGPClassifier,
+    MEGPRegressor,
+    Optimizer,
+    Real,
+    SymbolicRegressor,
+    load,
+    minimize,
+    plot,
+)
 
 NAMES = [r"$\nonsense{$", "_cost in $ or $", "noise"]
 X = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (120, 3)), columns=NAMES)
@@ -74,6 +85,23 @@ def test_front_of_a_loaded_model(model, ax, tmp_path):
     assert drawn(ax, "formulas").get_xydata().tolist() == [[f.size, f.cv_score] for f in model.formulas()]
     assert (np.diff(ax.lines[0].get_xydata(), axis=0) >= 0).all()
     assert drawn(ax, "whole model").get_ydata()[0] == model.cv_score_
+
+
+def test_a_curve_and_a_band_for_each_level(model, ax):
+    table = pd.DataFrame({"x": np.linspace(1, 9, 40), "kind": ["$a$", "b"] * 20})
+    target = np.sqrt(table.x) * np.where(table.kind == "b", 3.3, 1.4) + np.random.default_rng(0).normal(0, 0.05, 40)
+    law = SymbolicRegressor(effort=0.02, random_state=0).fit(table, target)
+    plot.curve(law, table, target, coverage=0.8, ax=ax)
+    for line, band, level in zip(ax.lines, ax.collections[:2], ["$a$", "b"], strict=True):
+        sweep = pd.DataFrame({"x": line.get_xdata(), "kind": level})
+        np.testing.assert_array_equal(line.get_ydata(), law.predict(sweep))
+        assert set(band.get_paths()[0].vertices[:, 1]) == set(law.predict_interval(sweep, 0.8).ravel())
+    np.testing.assert_array_equal(ax.collections[2].get_offsets(), np.c_[table.x, target])
+    assert " $a$" in texts(ax)
+    assert len(plot.predictions(law, table, target, ax=Figure().subplots()).collections) == 2
+    assert len(plot.front(law, ax=Figure().subplots()).lines) == 2
+    with pytest.raises(ValueError, match="one numeric input"):
+        plot.curve(model, X, y)
 
 
 def test_one_fold_has_no_held_out_curve_band_or_front():

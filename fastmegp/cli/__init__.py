@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from .commands import parse
 from .output import note
 
-_OPTIONAL = ("matplotlib", "openpyxl", "pandas", "sympy")
+_OPTIONAL = ("matplotlib", "openpyxl", "pandas", "pint", "sympy")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

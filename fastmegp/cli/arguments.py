@@ -58,5 +58,26 @@ def add_table(parser: argparse.ArgumentParser) -> None:
     add("--pad", action="store_true", help="read the cells that short rows lack as gaps")
 
 
-def add_terms(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--terms", type=COUNT, default=5, metavar="N", help="most terms in the formula (default: 5)")
+def add_limits(parser: argparse.ArgumentParser, verb: str, optional: bool = False) -> None:
+    """Add the options that pick a formula. If it is `optional`, the command uses the whole model without them."""
+    add = parser.add_argument_group("which formula").add_argument
+    if optional:
+        add("--formula", action="store_true", help=f"{verb} the formula that the search chose, not the whole model")
+    add("--terms", type=COUNT, metavar="N", help=f"{verb} the best formula of at most N terms")
+    add("--size", type=COUNT, metavar="N", help=f"{verb} the best formula of at most N nodes")
+
+
+def picked_formula(model: Any, args: argparse.Namespace, needed: bool = False) -> Any:
+    """Return the formula that `add_limits`' options pick, or None if they ask for none and none is `needed`."""
+    if not (needed or args.terms or args.size or getattr(args, "formula", False)):
+        return None
+    if not hasattr(model, "formula"):
+        raise ValueError("a classifier has no formula; use the whole model, which exports to python, c or sql")
+    return model.formula(args.terms, args.size)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, sign, value = text.rpartition("=")
+    if not (name and sign):
+        raise argparse.ArgumentTypeError(f"must be a column and its unit, such as speed=m/s, not {text.strip()}")
+    return name, value

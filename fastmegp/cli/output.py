@@ -82,12 +82,13 @@ def _same(first: Path, second: Path) -> bool:
 
 
 @contextmanager
-def plain_remarks(ignore: str = "(?!)") -> Iterator[None]:
-    """Print the library's warnings as notes, once each, but for those that match `ignore`."""
+def plain_remarks(*ignored: type[Warning]) -> Iterator[None]:
+    """Print the library's warnings as notes, once each, but for those of the `ignored` classes."""
     from .._runtime.checks import DataWarning
 
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
-        warnings.filterwarnings("ignore", ignore, DataWarning)
+        for category in ignored:
+            warnings.simplefilter("ignore", category)
         yield
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         note(re.sub("^X column", "Column", message))

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
 from ..model.columns import Input
 from .names import loose, match
@@ -17,7 +16,7 @@ from .tables import Column, ReadOptions, Table, read_table
 
 def read(path: Path, options: ReadOptions, model: Any, record: Record) -> tuple[Table, dict[str, Column]]:
     """Read a table as the fit read its own, and return it with each input's column."""
-    names, levels = [entry.name for entry in model.model_.inputs], [entry.levels or () for entry in model.model_.inputs]
+    names, levels = [entry.name for entry in model.inputs_], [entry.levels or () for entry in model.inputs_]
     missing = {*record.missing} - {*options.not_missing} | {*options.missing}
     options = replace(options, missing=missing, not_missing={*record.not_missing, *options.not_missing} - missing)
     table = read_table(path, names, options, set().union(*levels))
@@ -54,9 +53,12 @@ def values(column: Column, entry: Input, record: Record) -> Any:
     return numbers
 
 
-def new_columns(model: Any, X: pd.DataFrame, record: Record, coverage: float, table: Table) -> dict[str, np.ndarray]:
-    """Return the predictions, under names that the table does not have yet."""
-    added = _predictions(model, X if hasattr(model, "feature_names_in_") else X.to_numpy(), record, coverage)
+def new_columns(
+    model: Any, formula: Any, X: pd.DataFrame, record: Record, coverage: float, table: Table
+) -> dict[str, np.ndarray]:
+    """Return the predictions of the formula, or else of the model, under names that the table does not have yet."""
+    rows = X if hasattr(model, "feature_names_in_") else X.to_numpy()
+    added = _predictions(formula or model, rows, record, coverage)
     taken = {loose(name) for name in table.names}
     suffixes = (f"_{n}" if n > 1 else "" for n in range(1, len(taken) + 2))
     suffix = next(s for s in suffixes if taken.isdisjoint(loose(name + s) for name in added))
@@ -66,8 +68,10 @@ def new_columns(model: Any, X: pd.DataFrame, record: Record, coverage: float, ta
 def _predictions(model: Any, X: Any, record: Record, coverage: float) -> dict[str, np.ndarray]:
     stem = f"{record.target}_" if record.target else ""
     added = {f"{stem}predicted": model.predict(X)}
-    if is_classifier(model):
+    if hasattr(model, "classes_"):
         return added | {f"probability_{c}": p for c, p in zip(model.classes_, model.predict_proba(X).T, strict=True)}
-    if model.error_quantiles_ is not None:
+    if lacking := int(np.isnan(added[f"{stem}predicted"]).sum()):
+        note(f"The formula has no value on {counted(lacking, 'row')}, whose predictions are left empty")
+    if getattr(model, "error_quantiles_", True) is not None and getattr(model, "has_intervals", True):
         added[f"{stem}low"], added[f"{stem}high"] = model.predict_interval(X, coverage).T
     return added

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from .. import __version__, plot
+from ..plot.formulas import has_curve
 from .baseline import folds, scored_rows
 from .figures import render
 from .output import counted, printable
@@ -31,16 +32,12 @@ figure { margin: 0; break-inside: avoid }
 figcaption { font-size: .875rem }
 img { width: 100% }
 """
-_ORDER = (
-    "Cross-validated score",
-    "Outliers",
-    "Formula",
-)  # The other sections follow the pictures.
+_ORDER = ("Cross-validated score", "Outliers", "Formula", "Constants")  # The other sections follow the pictures.
 
 
-def page(title: str, sections: list[Section], model: Any, data: TrainingData) -> str:
+def page(title: str, sections: list[Section], model: Any, formula: Any, data: TrainingData) -> str:
     """Return the report's HTML."""
-    figures = "".join(_figure(*entry) for entry in _pictures(model, data))
+    figures = "".join(_figure(*entry) for entry in _pictures(model, formula, data))
     notes = "".join(_tag("p", line) for line in data.notes())
     origin = f"Fitted to {data.table.path.name} by fastmegp {__version__}, with seed {model.random_state}."
     return f"""<!DOCTYPE html>
@@ -71,8 +68,8 @@ def _section(part: Section) -> str:
     rows = "".join(
         f"<tr>{''.join(_tag('td' if i else 'th', cell) for cell in row)}</tr>" for i, row in enumerate(part.table)
     )
-    texts = "".join(_tag(name, text) for name, text in (("pre", part.formula), ("p", part.remark)) if text)
-    return f"<section>{_tag('h2', part.title)}{rows and f'<table>{rows}</table>'}{texts}</section>\n"
+    formula, remark = part.formula and _tag("pre", part.formula), part.remark and _tag("p", part.remark)
+    return f"<section>{_tag('h2', part.title)}{formula}{rows and f'<table>{rows}</table>'}{remark}</section>\n"
 
 
 def _figure(name: str, draw: Callable[..., Any], caption: str) -> str:
@@ -80,7 +77,14 @@ def _figure(name: str, draw: Callable[..., Any], caption: str) -> str:
     return f"<figure>{image}{_tag('figcaption', caption)}</figure>\n"
 
 
-def _pictures(model: Any, data: TrainingData) -> Iterator[tuple[str, Callable[..., Any], str]]:
+def _pictures(model: Any, formula: Any, data: TrainingData) -> Iterator[tuple[str, Callable[..., Any], str]]:
+    if formula is not None and has_curve(formula, model.inputs_):
+        rows = scored_rows(data, model)
+        yield (
+            "The formula's curve",
+            partial(plot.curve, formula, data.X.iloc[rows], pd.Series(data.y[rows], name=data.target)),
+            "The formula through the rows that it was fitted to. About nine in ten new rows should fall in the band.",
+        )
     # The model has seen every row, and would flatter itself on any of them.
     train, test = folds(data, scored_rows(data, model), model.random_state)[0]
     weights, groups = (None if extra is None else extra[train] for extra in (data.weights, data.groups))
@@ -98,11 +102,11 @@ def _pictures(model: Any, data: TrainingData) -> Iterator[tuple[str, Callable[..
         partial(plot.importances, model),
         "How far the predictions move when one input is shuffled. Related inputs share their credit.",
     )
-    if not data.classify:
+    if formula is not None and len(model.formulas()) > 1:
         yield (
             "Size against accuracy",
             partial(plot.front, model),
-            "What a short formula gives up. Where the curve flattens, more terms add little.",
+            "What a short formula gives up. Where the curve flattens, longer formulas add little.",
         )
     yield (
         "Learning curves",

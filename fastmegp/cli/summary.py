@@ -6,11 +6,13 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
+from ..estimators.symbolic import LEAST_SCORE
 from ..model.columns import Input
 from .output import aligned, counted, listing, printable, row_ranges
 from .record import Record
 
 _TERMINAL_ROWS = 30
+_WIDTH = 80  # of a formula in the table of sizes
 
 
 @dataclass(frozen=True)
@@ -28,22 +30,60 @@ def headline(model: Any, record: Record) -> str:
     kind = "Classification" if is_classifier(model) else "Regression"
     target = f" of {record.target}" if record.target else ""
     rows = f" on {counted(record.rows, 'row')}" if record.rows else ""
-    return f"{kind}{target} from {counted(len(model.model_.inputs), 'input')}{rows}"
+    return f"{kind}{target} from {counted(len(model.inputs_), 'input')}{rows}"
 
 
-def sections(model: Any, record: Record, terms: int) -> list[Section]:
+def sections(model: Any, record: Record, terms: int | None, size: int | None) -> list[Section]:
     """Describe the columns, the scores and, for a regressor, the formulas."""
     if is_classifier(model):
         return [_columns(model, record), _scores(model, record, None), *_outliers(record)]
-    formula = model.formula(max_terms=terms)
-    front = [[str(f.n_terms), str(f.size), _score(f.cv_score)] for f in model.formulas()]
-    return [
-        _columns(model, record),
-        _scores(model, record, formula),
-        *_outliers(record),
-        Section("Formula", formula=f"{record.target or 'y'} = {formula}"),
-        Section("Size against accuracy", [["terms", "size", "R²"], *front], remark="--terms N chooses among these."),
-    ]
+    formula = model.formula(terms, size)
+    parts = [_columns(model, record), _scores(model, record, formula), *_outliers(record)]
+    parts.append(Section("Formula", formula=f"{record.target or 'y'} = {formula}", remark=_verdict(model)))
+    if formula.constants:
+        parts.append(_constants(formula, record))
+    if len(front := model.formulas()) > 1:
+        rows = [[str(f.n_terms), str(f.size), _score(f.cv_score), listing([str(f)], length=_WIDTH)] for f in front]
+        remark = "--terms N or --size N chooses among these."
+        parts.append(Section("Size against accuracy", [["terms", "size", "R²", "formula"], *rows], remark=remark))
+    return parts
+
+
+def _verdict(model: Any) -> str:
+    """Say so if even the best formula falls well short."""
+    front = model.formulas()
+    best = front[-1].cv_score
+    subject = "No short formula explains" if not front[0].inputs else "The template does not explain"
+    if best < LEAST_SCORE:
+        return f"{subject} these data."
+    if best < model.cv_score_ - 0.1 and 1 - best > 1.5 * (1 - model.cv_score_):
+        return f"{subject} these data nearly as well as the whole model does."
+    return ""
+
+
+def _constants(formula: Any, record: Record) -> Section:
+    constants = formula.constants.values()
+    rows = [["constant", "value", "standard error", "95% interval", "unit"]]
+    for constant in constants:
+        value, low, high = (
+            _to_error(x, constant.standard_error) for x in (constant.value, constant.low, constant.high)
+        )
+        spread = [_to_error(constant.standard_error, constant.standard_error), f"{low} to {high}"]
+        known = math.isfinite(constant.standard_error)
+        unit = "?" if constant.unit is None else constant.unit or "none"
+        rows.append([constant.name, value, *(spread if known else ["not determined", ""]), unit])
+    with_units = any(constant.unit is not None for constant in constants)
+    table = rows if with_units else [row[:-1] for row in rows]
+    return Section("Constants", table, formula=f"{record.target or 'y'} = {formula.shape}")
+
+
+def _to_error(value: float, error: float) -> str:
+    """Write a number down to the second significant digit of its standard error."""
+    if not (math.isfinite(value) and value and 0 < error < math.inf):
+        return f"{value:.6g}"
+    digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2, 1), 12)
+    text = f"{value:.{digits}g}"
+    return f"{float(text):g}" if 1 <= abs(value) < 1e6 and digits <= 6 else text
 
 
 def as_text(title: str, parts: list[Section]) -> str:
@@ -55,8 +95,9 @@ def as_text(title: str, parts: list[Section]) -> str:
             half = _TERMINAL_ROWS // 2
             gap = [f"({len(table) - 2 * half - 1:,} more)"] + [""] * (len(table[0]) - 1)
             table = [*table[: half + 1], gap, *table[-half:]]
+        lines += [f"  {printable(part.formula)}"] if part.formula else []
         lines += [aligned(table)] if table else []
-        lines += [f"  {printable(text)}" for text in (part.formula, part.remark) if text]
+        lines += [f"  {printable(part.remark)}"] if part.remark else []
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
 
@@ -86,7 +127,7 @@ def _columns(model: Any, record: Record) -> Section:
         rows.append([record.target or "y", "target", f"{len(labels)} classes: {listing(labels, 6)}"])
     else:
         rows.append([record.target or "y", "target", _number(record.units.get(record.target, ""))])
-    ranked = sorted(zip(model.feature_importances_, model.model_.inputs, strict=True), key=lambda pair: -pair[0])
+    ranked = sorted(zip(model.feature_importances_, model.inputs_, strict=True), key=lambda pair: -pair[0])
     rows += [[entry.name, f"{share:6.1%}", _understood(entry, record)] for share, entry in ranked]
     return Section("Columns", rows + [[name, "left out", why] for name, why in record.left_out.items()])
 

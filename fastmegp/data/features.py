@@ -20,8 +20,7 @@ class Features:
     """Derived columns, and which of them make up each view of the inputs.
 
     `centred` has every input: numbers standardised, categories as indicators, and flags for gaps.
-    `natural` is the same with numbers scaled but not shifted, which keeps the form of ratios, roots
-    and logarithms. `ranked` has skewed numbers' ranks.
+    `ranked` has skewed numbers' ranks.
     """
 
     inputs: tuple[Input, ...]
@@ -69,29 +68,24 @@ def derive(table: np.ndarray, inputs: tuple[Input, ...], wanted: set[str], min_l
     numbers: dict[Column, int] = {}
     views: dict[str, list[int]] = defaultdict(list)
 
-    def add(column: Column, *names: str) -> None:
-        for name in wanted.intersection(names):
-            views[name].append(numbers.setdefault(column, len(numbers)))
+    def add(column: Column, view: str) -> None:
+        if view in wanted:
+            views[view].append(numbers.setdefault(column, len(numbers)))
 
     for i, (entry, mean, spread) in enumerate(zip(inputs, means.tolist(), spreads.tolist(), strict=True)):
         if entry.levels is not None:
             for column in _indicators(i, table[:, i], entry, min_level_rows):
-                add(column, "centred", "natural")
+                add(column, "centred")
             continue
         if 0 < present[i] < rows:
-            add(Missing(i), "centred", "natural")
+            add(Missing(i), "centred")
         if not varies[i]:
             continue
-        centred = Scaled(i, mean if abs(mean) > 1e-6 * spread else 0.0, spread)
-        add(centred, "centred")
-        # Far from zero, float32 could not tell the unshifted values apart.
-        if "natural" in wanted:
-            shifted = centred.shift and abs(mean) < 100 * spread
-            add(Scaled(i, 0.0, float(np.hypot(mean, spread))) if shifted else centred, "natural")
+        add(Scaled(i, mean if abs(mean) > 1e-6 * spread else 0.0, spread), "centred")
         if skewed[i] and "ranked" in wanted and (ranked := _ranked(i, ordered[i])):
             add(ranked, "ranked")
     if not numbers:  # Nothing varies, but leaves need something to read.
-        add(Missing(0), "centred", "natural")
+        add(Missing(0), "centred")
     return Features(_filled(inputs, fills), tuple(numbers), views)
 
 

@@ -1,146 +1,40 @@
-"""What the three estimators share: their parameters, and the checks around a fit."""
+"""What every estimator shares: reading raw tables, remarking on their cells, and saving."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._runtime.checks import remark
+from .._runtime.checks import DataWarning, remark
 from .._runtime.files import StrPath
 from .._runtime.schema import Field
-from .._runtime.threads import single_blas_thread, thread_count
+from .._runtime.threads import single_blas_thread
 from ..data import table, vectors
 from ..data.dataset import Dataset
+from ..data.outliers import Outlier
 from ..data.remarks import remarks
-from ..ensemble import fitting, plan
-from ..ensemble.fitting import Fit
-from ..ensemble.importance import importances
-from ..ensemble.options import Options
-from ..model import document, export
-from ..model.model import Model
-from ..objectives import Objective, Predictions, SquaredError
-from . import parameters, persistence
+from ..objectives import Objective, SquaredError
+from . import persistence
 
 
-class BaseMEGP(BaseEstimator):
-    """
-    Parameters left as None are chosen from the shape of the table.
+class CellWarning(DataWarning):
+    """A remark about cells that are wild, or that look like markers of gaps."""
 
-    Parameters
-    ----------
-    population_size : int, optional
-        Offspring in each generation.
-    generations : int, optional
-        The most generations after the initial one. The held-out folds choose which of them count.
-    n_trees : int, optional
-        The most trees in an individual.
-    max_depth, init_depth : int, optional
-        Depth limits for all trees and for random ones. A leaf has depth 0.
-    crossover_rate, mutation_rate : float, optional
-        Under blind variation, the chance of each. Under greedy variation, their relative odds.
-    grid_size : int, optional
-        Cells along each side of the MAP-Elites grid.
-    functions : list of str, optional
-        From add, sub, mul, aq, max, min, div, sin, cos, abs, neg, square, sqrt, log, exp, tanh,
-        affine and ramp. Repeat a name to make it likelier.
-    variation : {"greedy", "blind"}, default="greedy"
-        "blind" is the paper's: one random change per offspring, and Table 1 for parameters left as
-        None. "greedy" tries several changes per offspring and keeps those that help.
-    descriptor : str or transformer, default="kpca-cosine"
-        What maps residuals to the grid: "kpca-cosine", "pca", "kpca-rbf", "kpca-poly", "tsne",
-        "tsne-cosine", "isomap", "spectral", or a scikit-learn transformer with two components.
-        Only the default is compiled.
-    reference_alpha : float or None, default=0.1
-        How near the target the mirrored reference points lie. None turns them off. The
-        default descriptor sees only angles, so for it every number is the same.
-    ridge_alpha : float, optional
-        Ridge penalty on standardised trees. It is at least 1e-5 times the rows searched.
-    parsimony : float, optional
-        Fitness is leave-one-out loss times exp(parsimony * nodes / rows).
-    n_folds : int, default=5
-        Each fold is held out of one set of runs, and the model averages them all. With 1 nothing is
-        held out, so there is no `cv_score_` and there are no intervals.
-    drop_outliers : bool, default=True
-        Set aside rows with a value far from all the others, such as a typing slip, and name them in a warning.
-    min_level_rows : int, optional
-        A category's level with fewer rows is not stored, and gets the average effect. By default that is 2, or 5 in
-        a column of over 30 levels, which keeps people's names and their targets out of the model.
-    max_time : float, optional
-        Seconds after which the fit stops with the best it has. Compilation is not counted.
-    n_jobs : int, optional
-        Threads; by default all cores, or a worker process's share. It never changes the result.
-    random_state : int, RandomState or Generator, optional
-    verbose : bool, default=False
-        Show a progress bar.
 
-    Attributes
-    ----------
-    cv_score_ : float
-        R², or accuracy for classes, on rows that the scoring runs never saw; NaN with one fold.
-    feature_importances_ : ndarray of shape (n_features_in_,)
-        Each input's share of the change in the output when it is shuffled.
-    history_ : dict of ndarray
-        By generation, averaged over the folds: best_loss, mean_loss, ensemble_loss (leave-one-out,
-        as shares of the target's variance), validation_loss (NaN between checkpoints), diversity
-        (the elites' mean negative cosine), elites and mean_size.
-    grid_ : ndarray of shape (grid_size, grid_size)
-        The loss of each cell's elite in the first fold's archive; NaN for an empty cell.
-    stop_reason_ : {"generations", "converged", "max_time"}
-    outliers_ : list of Outlier
-        The `row`, `column` and `value` of each wild cell whose row was set aside. It is not saved.
-    model_ : Model
-        The merged trees, their clamps and their weights.
-    front_time_ : float
-        For the regressor, the seconds of the fit that went on its formulas. It is not saved.
-    metadata_ : dict, optional
-        Yours to set: JSON values that `save` keeps with the model.
-    """
-
-    model_: Model
-
-    def __init__(
-        self,
-        *,
-        population_size: int | None = None,
-        generations: int | None = None,
-        n_trees: int | None = None,
-        max_depth: int | None = None,
-        init_depth: int | None = None,
-        crossover_rate: float | None = None,
-        mutation_rate: float | None = None,
-        grid_size: int | None = None,
-        functions: Sequence[str] | None = None,
-        variation: str = "greedy",
-        descriptor: Any = "kpca-cosine",
-        reference_alpha: float | None = 0.1,
-        ridge_alpha: float | None = None,
-        parsimony: float | None = None,
-        n_folds: int = 5,
-        drop_outliers: bool = True,
-        min_level_rows: int | None = None,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+class TableEstimator(BaseEstimator):
+    """A subclass names its `_kind` for model files, has `inputs_` once it is fitted, and defines the hooks below."""
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments. scikit-learn reads their names from each class's own signature."""
         for name in self._get_param_names():
             setattr(self, name, arguments[name])
 
-    @classmethod
-    def from_paper(cls, **overrides: Any) -> Self:
-        """Return the published algorithm: one run with Table 1's settings. Keywords override them."""
-        settings: dict[str, Any] = {**plan.TABLE_1, "variation": "blind", "n_folds": 1, **overrides}
-        return cls(**settings)
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Evolve the model.
+        """Fit the model.
 
         Parameters
         ----------
@@ -155,29 +49,26 @@ class BaseMEGP(BaseEstimator):
         self._fit(X, y, sample_weight, groups)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fit:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Any:
+        raise NotImplementedError
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Surround a fit, so that one that is refused or interrupted leaves the earlier model whole."""
         before = vars(self).copy()
         try:
             with single_blas_thread():
-                options = parameters.check(self.get_params(deep=False))
-                data, objective = self._read(X, y, sample_weight, groups, options)
-                found, held_out = fitting.fit(data, objective, options)
-                for message in remarks(data, found.outliers, objective.measured):
-                    remark(message)
-                self.model_, self.cv_score_ = objective.finish(found.model, held_out)
-                self.history_, self.grid_ = found.search.lead.history, found.search.grid
-                self.stop_reason_, self.outliers_ = found.stop_reason, found.outliers
-                self._finish(found, held_out, options)
-                self.feature_importances_ = importances(self.model_, found.search.problem.data)
-        except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
+                yield
+        except BaseException:
             self.__dict__ = before
             raise
-        return found
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, options: Options) -> tuple[Dataset, Objective]:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, min_level_rows: int | None
+    ) -> tuple[Dataset, Objective]:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        encoded, inputs = table.read(self, X, min_level_rows=options.min_level_rows)
+        encoded, inputs = table.read(self, X, min_level_rows=min_level_rows)
         y, objective = self._read_target(vectors.vector("y", y, len(encoded)))
         data = Dataset(
             table=encoded,
@@ -186,13 +77,11 @@ class BaseMEGP(BaseEstimator):
             weights=self._weigh(y, vectors.weights(sample_weight, len(y))),
             groups=vectors.groups(groups, len(y)),
             rows=np.arange(len(y)),
-            min_level_rows=options.min_level_rows,
+            min_level_rows=min_level_rows,
         )
         data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
         if len(data.rows) < 2:
             raise ValueError(f"fitting needs at least 2 rows whose weight is not zero, but got {len(data.rows)} sample")
-        if data.groups is not None and options.n_folds > 1 and not np.ptp(data.groups):
-            raise ValueError("groups has one label, so no rows can be held out; pass n_folds=1 or more groups")
         return data, objective
 
     def save(self, path: StrPath) -> None:
@@ -200,21 +89,8 @@ class BaseMEGP(BaseEstimator):
 
         The file holds no code and no training rows. It is replaced whole or not at all.
         """
-        check_is_fitted(self, "model_")
+        check_is_fitted(self, "cv_score_")
         persistence.write(self, path)
-
-    def export(self, language: str) -> str:
-        """Return source text that computes the whole model, column encoding included, with no dependencies.
-
-        Parameters
-        ----------
-        language : {"python", "c", "sql"}
-            C is C99 and SQL is SQLite's.
-        """
-        check_is_fitted(self, "model_")
-        classes = document.plain_labels(self.classes_) if is_classifier(self) else ()
-        features = list(self.get_feature_names_out()) if hasattr(self, "transform") else ()
-        return export.of_model(self.model_, language, classes, features)
 
     def _read_target(self, y: np.ndarray) -> tuple[np.ndarray, Objective]:
         """Return the target as numbers, and how to fit it."""
@@ -223,23 +99,22 @@ class BaseMEGP(BaseEstimator):
     def _weigh(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return weights
 
-    def _finish(self, found: Fit, held_out: Predictions, options: Options) -> None:
-        """Set the attributes that are particular to the estimator."""
+    def _report_cells(self, data: Dataset, wild: list[Outlier], measured_target: bool) -> None:
+        self.outliers_ = sorted(wild, key=lambda cell: cell.row)
+        for message in remarks(data, self.outliers_, measured_target):
+            remark(CellWarning(message))  # type: ignore[arg-type]
 
     def _saved(self) -> dict[str, Any]:
         """Return what this kind of estimator adds to a model file."""
-        return {}
+        raise NotImplementedError
 
     def _restore(self, content: Field) -> None:
         """Read back what `_saved` wrote."""
+        raise NotImplementedError
 
     def _encode(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "model_")
-        return table.read(self, X, self.model_.inputs)[0]
-
-    def _outputs(self, X: Any) -> np.ndarray:
-        encoded = self._encode(X)
-        return self.model_.predict(encoded, thread_count(self.n_jobs))
+        check_is_fitted(self, "cv_score_")
+        return table.read(self, X, self.inputs_)[0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

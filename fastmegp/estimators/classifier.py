@@ -13,7 +13,7 @@ from .._runtime.schema import Field
 from ..model import document
 from ..objectives import Classes, Objective
 from ..objectives.classes import MAX_CLASSES
-from .base import BaseMEGP
+from .megp import BaseMEGP
 
 
 class MEGPClassifier(ClassifierMixin, BaseMEGP):
@@ -74,9 +74,10 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
         return weights * np.array([given.get(label, 1.0) for label in labels])[y]
 
     def _saved(self) -> dict[str, Any]:
-        return {"classes": document.write_classes(self.classes_)}
+        return super()._saved() | {"classes": document.write_classes(self.classes_)}
 
     def _restore(self, content: Field) -> None:
+        super()._restore(content)
         self.classes_ = document.read_classes(content["classes"], len(self.model_.intercept))
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Checking the estimators' parameters, and the limits on them."""
 
-from collections.abc import Callable
+import reprlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from .._runtime.threads import thread_count
 from ..ensemble.options import Options
 from ..ensemble.plan import TABLE_1
 from ..evolution import descriptors
+from ..model.columns import Input
 from ..trees.layout import MAX_DEPTH
 from ..trees.operators import FUNCTIONS
 
@@ -28,8 +31,6 @@ _OPTIONAL: dict[str, tuple[Callable[..., float], float, float]] = {
     "reference_alpha": (bounded, 1e-6, 1e6),
     "ridge_alpha": (bounded, 0, 1e12),
     "parsimony": (bounded, 0, 1000),
-    "min_level_rows": (whole, 1, np.inf),
-    "max_time": (bounded, 1e-9, np.inf),
 }
 
 
@@ -50,27 +51,70 @@ def seed(state: Any) -> int:
         raise ValueError(f"random_state is invalid: {error}") from None
 
 
+def functions(given: Any, known: tuple[str, ...]) -> tuple[str, ...]:
+    """Return `functions`, which are some of the `known` names."""
+    if not isinstance(given, list | tuple) or not given or any(name not in known for name in given):
+        raise ValueError(f"functions must be a list of names from {known}, not {given!r}")
+    return tuple(given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    """The parameters that every estimator has, checked."""
+
+    drop_outliers: bool
+    min_level_rows: int | None
+    deadline: float  # by `clock.TIME`
+    threads: int
+    seed: int
+    verbose: bool
+
+
+def common(parameters: dict[str, Any]) -> Common:
+    """Check the parameters that every estimator has. The time limit starts now."""
+    rows, seconds = parameters["min_level_rows"], parameters["max_time"]
+    return Common(
+        drop_outliers=checks.flag("drop_outliers", parameters["drop_outliers"]),
+        min_level_rows=None if rows is None else whole("min_level_rows", rows, 1),
+        deadline=TIME.now() + (np.inf if seconds is None else bounded("max_time", seconds, 1e-9)),
+        threads=threads(parameters["n_jobs"]),
+        seed=seed(parameters["random_state"]),
+        verbose=bool(parameters["verbose"]),
+    )
+
+
+def directions(given: Any, inputs: Sequence[Input]) -> dict[int, int]:
+    """Return `monotonic_cst` as 1 or -1 by the index of each input that it constrains."""
+    names = [entry.name for entry in inputs]
+    if isinstance(given, list | tuple | np.ndarray) and np.shape(given) == (len(names),):
+        given = dict(zip(names, given, strict=True))
+    if not isinstance(given, dict | None):
+        raise ValueError(f"monotonic_cst must be a dict by name or a list of {len(names)} values, not {given!r:.80}")
+    result = {}
+    for name, value in (given or {}).items():
+        if str(name) not in names:
+            raise ValueError(f"monotonic_cst names {name!r}, which is not one of the columns {reprlib.repr(names)}")
+        if direction := whole(f"monotonic_cst of {name!r}", value, -1, 1):
+            if inputs[index := names.index(str(name))].levels is not None:
+                raise ValueError(f"monotonic_cst names {name!r}, which is a category and has no order")
+            result[index] = direction
+    return result
+
+
 def check(parameters: dict[str, Any]) -> Options:
-    """Raise a ValueError that names the first bad parameter, or return them as options. The time limit starts now."""
+    """Raise a ValueError that names the first bad parameter, or return an MEGP estimator's as options."""
     given = {name: value for name, value in parameters.items() if value is not None}
     given |= {name: read(name, given[name], *limits) for name, (read, *limits) in _OPTIONAL.items() if name in given}
     descriptor = parameters["descriptor"]
     if not (descriptor in descriptors.NAMES if isinstance(descriptor, str) else hasattr(descriptor, "fit_transform")):
         raise ValueError(f"descriptor must be a transformer or one of {descriptors.NAMES}, not {descriptor!r}")
-    if (functions := given.get("functions")) is not None:
-        if not isinstance(functions, list | tuple) or not functions or any(f not in FUNCTIONS for f in functions):
-            raise ValueError(f"functions must be a list of names from {FUNCTIONS}, not {functions!r}")
-        given["functions"] = tuple(functions)
+    if "functions" in given:
+        given["functions"] = functions(given["functions"], FUNCTIONS)
     return Options(
         settings={name: given[name] for name in TABLE_1 if name in given},
         variation=checks.option("variation", parameters["variation"], ("greedy", "blind")),
         descriptor=descriptor,
         reference_alpha=given.get("reference_alpha"),
         n_folds=whole("n_folds", parameters["n_folds"], 1, 100),
-        drop_outliers=checks.flag("drop_outliers", parameters["drop_outliers"]),
-        min_level_rows=given.get("min_level_rows"),
-        deadline=TIME.now() + given.get("max_time", np.inf),
-        threads=threads(parameters["n_jobs"]),
-        seed=seed(parameters["random_state"]),
-        verbose=bool(parameters["verbose"]),
+        **vars(common(parameters)),
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._runtime.files import StrPath
 from .._runtime.schema import Field, nullable
-from ..model import document, file
+from ..model import file
 from ..model.document import SCALARS, plain
 from . import parameters
 
@@ -21,10 +21,7 @@ def write(estimator: Any, path: StrPath) -> None:
         "named_inputs": hasattr(estimator, "feature_names_in_"),
         "cv_score": nullable(estimator.cv_score_),
         "importances": estimator.feature_importances_.tolist(),
-        "history": {name: nullable(values) for name, values in estimator.history_.items()},
-        "grid": nullable(estimator.grid_),
         "stop_reason": estimator.stop_reason_,
-        "model": document.write_model(estimator.model_),
     }
     file.write(path, content | estimator._saved())
 
@@ -34,12 +31,17 @@ def _plain_parameters(given: dict[str, Any]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for name, value in given.items():
         if isinstance(value, dict):  # JSON's own keys can only be text.
-            result[name] = {"pairs": [[plain(key), plain(item)] for key, item in value.items()]}
-        elif isinstance(value, list | tuple):
-            result[name] = list(value)
+            result[name] = {"pairs": [[_scalar(key), _scalar(item)] for key, item in value.items()]}
+        elif isinstance(value, list | tuple | np.ndarray):
+            result[name] = list(map(_scalar, value))
         elif value is None or (type(plain(value)) in SCALARS and value != np.inf):
             result[name] = plain(value)
     return result
+
+
+def _scalar(value: Any) -> Any:
+    """An object within a list or a dict, such as one of pint's units, is kept as its text."""
+    return plain(value) if value is None or type(plain(value)) in SCALARS else str(value)
 
 
 def _metadata(metadata: Any) -> Any:
@@ -62,21 +64,16 @@ def read(path: StrPath, classes: Sequence[Any]) -> Any:
 def _restore(root: Field, kinds: Mapping[str, type]) -> Any:
     estimator = kinds[root["estimator"].option(kinds)]()
     _restore_parameters(estimator, root["parameters"])
-    estimator.model_ = model = document.read_model(root["model"])
-    estimator.n_features_in_ = len(model.inputs)
+    estimator._restore(root)
+    inputs = estimator.inputs_
+    estimator.n_features_in_ = len(inputs)
     if root["named_inputs"].of(bool):
-        estimator.feature_names_in_ = np.array([entry.name for entry in model.inputs], object)
+        estimator.feature_names_in_ = np.array([entry.name for entry in inputs], object)
     if root["metadata"].value is not None:
         estimator.metadata_ = root["metadata"].of(dict)
     estimator.cv_score_ = root["cv_score"].number(nullable=True)
-    estimator.feature_importances_ = np.array(root["importances"].numbers(len(model.inputs)))
-    history, generations = root["history"], root["history"]["generation"].items()
-    estimator.history_ = {name: np.array(history[name].numbers(len(generations), True)) for name in history.value}
-    estimator.history_["generation"] = np.array([item.of(int) for item in generations], np.int64)
-    grid = root["grid"].items(1)
-    estimator.grid_ = np.array([row.numbers(len(grid), nullable=True) for row in grid])
+    estimator.feature_importances_ = np.array(root["importances"].numbers(len(inputs)))
     estimator.stop_reason_ = root["stop_reason"].of(str)
-    estimator._restore(root)
     return estimator
 
 

@@ -10,10 +10,10 @@ from .._runtime import checks
 from .._runtime.threads import thread_count
 from ..ensemble import components
 from ..ensemble.fitting import Fit
-from ..ensemble.options import Options
-from ..objectives import Objective, Predictions
+from ..model.model import Model
+from ..objectives import Objective
 from ..objectives.classes import MAX_CLASSES, Indicators
-from .base import BaseMEGP
+from .megp import BaseMEGP
 
 
 class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEGP):
@@ -64,8 +64,8 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
             raise ValueError(f"y is text with {len(labels)} labels, and the limit is {MAX_CLASSES}")
         return codes, Indicators(len(labels))
 
-    def _finish(self, found: Fit, held_out: Predictions, options: Options) -> None:
-        self.model_ = components.choose(found, int(self.n_components))
+    def _kept(self, model: Model, found: Fit) -> Model:
+        return components.choose(found, int(self.n_components))
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
         """Fit, and return the features of the training rows.

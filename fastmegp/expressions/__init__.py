@@ -1,1 +1,1 @@
-"""Mathematical expressions as plain data: operators, parsing, analysis, algebra and notation. It needs only NumPy."""
+"""Mathematical expressions as plain data: operators, parsing, analysis and notation. It needs only NumPy."""

@@ -8,6 +8,7 @@ An expression is `(symbol, operand, ...)` for a symbol of `OPERATORS`, or a leaf
     ("lookup", i, pairs, default)     a category's (level, value) pairs, and the value of the rest
 
 A pair's level is an index into the input's levels, or `GAP`, or `OTHER` for one that is not stored.
+A formula's shape also has the leaf ("constant", name) for each fitted constant.
 Nothing is guarded: a guard is an operation like any other.
 """
 
@@ -77,6 +78,11 @@ def walk(expression: Expression) -> Iterator[Expression]:
     if expression[0] in OPERATORS:
         for operand in expression[1:]:
             yield from walk(operand)
+
+
+def inputs_read(*expressions: Expression) -> list[int]:
+    """Return the indices of the inputs that any of the expressions reads."""
+    return sorted({node[1] for part in expressions for node in walk(part) if node[0] in ("input", "gap", "lookup")})
 
 
 def size(expression: Expression) -> int:

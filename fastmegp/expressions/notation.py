@@ -1,16 +1,19 @@
 """Writing an expression as text, as LaTeX and as SymPy. The exports' languages vary the text's notation."""
 
 import json
+import math
 import operator
 import re
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any, ClassVar
 
-from .expression import GAP, Expression, Pairs, Variable, is_indicator, shown
+from .expression import GAP, Expression, Pairs, Variable, is_indicator, shown, walk
 from .operators import OPERATORS
 
 SUM, SIGNED, PRODUCT, POWER, ATOM = range(5)  # how tightly a piece of text holds together
 Piece = tuple[str, int]
+_MAX_DENOMINATOR = 100  # An exact number with a larger one, such as a template's 8.314, reads better as a decimal.
 
 
 class Text:
@@ -19,6 +22,7 @@ class Text:
     language = "text"  # the key to the operators' spellings
     signs: ClassVar[dict[str, str]] = {"+": " + ", "-": " - ", "*": "*", "/": "/"}
     brackets = "({})"
+    pi = "pi"
 
     def __init__(self, inputs: Sequence[Variable]) -> None:
         self.inputs = inputs
@@ -56,6 +60,8 @@ class Text:
         return f"{OPERATORS[name].spelling.get(self.language, name)}({', '.join(operands)})"
 
     def number(self, value: float) -> str:
+        if abs(value) == math.pi:
+            return "-" * (value < 0) + self.pi
         text = repr(value).removesuffix(".0")
         if text.endswith("00000"):
             digits = text.rstrip("0").lstrip("-")
@@ -63,8 +69,13 @@ class Text:
         return text
 
     def input(self, index: int) -> str:
-        name = self.inputs[index].name
-        return name if name.isidentifier() else "`" + _printable(name).replace("`", "``") + "`"
+        return self.name(self.inputs[index].name)
+
+    def constant(self, name: str) -> str:
+        return self.name(name)
+
+    def name(self, name: str) -> str:
+        return name if name.isidentifier() and name != "pi" else "`" + _printable(name).replace("`", "``") + "`"
 
     def gap(self, index: int) -> str:
         return f"missing({self.input(index)})"
@@ -105,6 +116,7 @@ class Latex(Text):
 
     signs: ClassVar[dict[str, str]] = Text.signs | {"*": r" \cdot "}
     brackets = r"\left({}\right)"
+    pi = r"\pi"
 
     def piece(self, expression: Expression) -> Piece:
         if expression[0] != "/":
@@ -123,8 +135,7 @@ class Latex(Text):
         digits, _, exponent = super().number(value).partition("e")
         return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
 
-    def input(self, index: int) -> str:
-        name = self.inputs[index].name
+    def name(self, name: str) -> str:
         if match := re.fullmatch("([A-Za-z])([0-9]*)", name):
             return f"{match[1]}_{{{match[2]}}}" if match[2] else name
         return _words(name)
@@ -144,23 +155,47 @@ class Latex(Text):
         return rf"\left(\begin{{cases}}{cases}{self.number(default)} & \text{{otherwise}}\end{{cases}}\right)"
 
 
-def to_sympy(expression: Expression, inputs: Sequence[Variable]) -> Any:
-    """Build the SymPy expression node by node: no name is ever parsed."""
+def _numbers(expression: Expression) -> list[tuple[float, bool]]:
+    """Return the size of each number, and whether it is an exponent."""
+    places = [(expression, False)] + [
+        (operand, node[0] == "^" and i == 1)
+        for node in walk(expression)
+        if node[0] in OPERATORS
+        for i, operand in enumerate(node[1:])
+    ]
+    return [(abs(node[1]), exponent) for node, exponent in places if node[0] == "number"]
+
+
+def to_sympy(expression: Expression, inputs: Sequence[Variable], shape: Expression | None = None) -> Any:
+    """Build the SymPy expression node by node: no name is ever parsed.
+
+    The numbers that `shape` has too are exact, and the rest were fitted. Without it, whole numbers and half powers are.
+    """
     try:
         import sympy
     except ImportError:
         raise ImportError("sympy() needs SymPy: pip install sympy") from None
 
-    def constant(value: float) -> Any:
-        return sympy.Integer(int(value)) if value.is_integer() and abs(value) < 1e9 else sympy.Float(value)
+    guessed = ((value, power) for value, power in _numbers(expression) if not value % (0.5 if power else 1))
+    exact = set(guessed if shape is None else _numbers(shape))
 
-    def build(node: Expression) -> Any:
+    def numeral(value: float, exponent: bool) -> Any:
+        if abs(value) == math.pi:
+            return sympy.pi if value > 0 else -sympy.pi
+        ratio = Fraction(value).limit_denominator(_MAX_DENOMINATOR)
+        simple = (abs(value), exponent) in exact and float(ratio) == value and abs(value) < 1e9
+        return sympy.Rational(ratio.numerator, ratio.denominator) if simple else sympy.Float(value)
+
+    def build(node: Expression, exponent: bool = False) -> Any:
         kind = node[0]
         if kind in OPERATORS:
             name = OPERATORS[kind].spelling.get("sympy", kind)  # SymPy leaves arithmetic to Python's operators.
-            return (getattr(sympy, name, None) or getattr(operator, name))(*map(build, node[1:]))
+            operands = (build(operand, kind == "^" and i == 1) for i, operand in enumerate(node[1:]))
+            return (getattr(sympy, name, None) or getattr(operator, name))(*operands)
         if kind == "number":
-            return constant(node[1])
+            return numeral(node[1], exponent)
+        if kind == "constant":
+            return sympy.Symbol(node[1])
         entry = inputs[node[1]]
         if kind != "lookup":
             return sympy.Symbol(entry.name if kind == "input" else f"missing({entry.name})")
@@ -170,6 +205,8 @@ def to_sympy(expression: Expression, inputs: Sequence[Variable]) -> Any:
             f"other({entry.name})",
         ]
         flags = [(sympy.Symbol(names[level]), value) for level, value in shown(*node[2:])]
-        return sympy.Add(constant(node[3]), *[constant(value - node[3]) * flag for flag, value in flags])
+        if is_indicator(*node[2:]):
+            return flags[0][0]
+        return sympy.Add(node[3], *[(value - node[3]) * flag for flag, value in flags])
 
     return build(expression)

@@ -1,22 +1,17 @@
-"""A model, its formulas, intervals and classes as JSON values, and back. Reading checks all that kernels rely on."""
+"""A model, its intervals and classes as JSON values, and back. Reading checks all that kernels rely on."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from .._runtime.schema import Field, nullable
-from ..expressions.expression import GAP, Expression
-from ..expressions.operators import OPERATORS
+from .._runtime.schema import Field
 from ..trees.layout import MAX_CONSTANT, MAX_DEPTH, MAX_NODES, column_node, column_of, constants, make_node, opcode
 from ..trees.operators import COLUMN, INSTRUCTIONS, OPCODES, RAMP
 from .columns import FINGERPRINTS, Column, Input, Lookup, Missing, Ranked, Scaled
-from .formula import Entry
 from .model import Model
 
 MAX_KNOTS = 256
-MAX_FORMULA_DEPTH = 100
 SCALARS = (str, int, float, bool)
 _CLASS_TYPES = {"text": str, "object": object, "integer": np.int64, "float": np.float64, "boolean": bool}
 
@@ -24,7 +19,7 @@ _CLASS_TYPES = {"text": str, "object": object, "integer": np.int64, "float": np.
 def write_model(model: Model) -> dict[str, Any]:
     terms = zip(model.trees, model.bounds.tolist(), model.weights.tolist(), strict=True)
     return {
-        "inputs": [asdict(entry) for entry in model.inputs],
+        "inputs": write_inputs(model.inputs),
         "columns": [{"kind": type(column).__name__.lower(), **vars(column)} for column in model.columns],
         "terms": [{"tree": list(map(_token, t.tolist())), "clamp": b, "weights": w} for t, b, w in terms],
         "intercept": model.intercept.tolist(),
@@ -40,7 +35,7 @@ def _token(node: int) -> Any:
 
 
 def read_model(field: Field) -> Model:
-    inputs = tuple(map(_input, field["inputs"].items(1)))
+    inputs = read_inputs(field["inputs"])
     columns = tuple(_column(item, inputs) for item in field["columns"].items())
     intercept = np.array([item.number() for item in field["intercept"].items(1)])
     terms = field["terms"].items()
@@ -52,6 +47,14 @@ def read_model(field: Field) -> Model:
     return Model(inputs, columns, trees, np.reshape(bounds, (-1, 2)), weights, intercept)
 
 
+def write_inputs(inputs: tuple[Input, ...]) -> list[dict[str, Any]]:
+    return [asdict(entry) for entry in inputs]
+
+
+def read_inputs(field: Field) -> tuple[Input, ...]:
+    return tuple(map(_input, field.items(1)))
+
+
 def _input(field: Field) -> Input:
     levels = None if field["levels"].value is None else tuple(field["levels"].typed(list[str]))
     field["levels"].require(levels is None or len(set(levels)) == len(levels), "distinct")
@@ -60,7 +63,7 @@ def _input(field: Field) -> Input:
     return Input(field["name"].of(str), levels, field["fill"].number(), field["n_rare"].whole(0), fingerprints)
 
 
-def _input_index(field: Field, inputs: tuple[Input, ...], category: bool) -> int:
+def input_index(field: Field, inputs: tuple[Input, ...], category: bool) -> int:
     index = field.index(len(inputs))
     field.require((inputs[index].levels is not None) == category, "a category" if category else "a numeric input")
     return index
@@ -72,7 +75,7 @@ def _column(field: Field, inputs: tuple[Input, ...]) -> Column:
     index = (
         field["input"].index(len(inputs))
         if kind == "missing"
-        else _input_index(field["input"], inputs, kind == "lookup")
+        else input_index(field["input"], inputs, kind == "lookup")
     )
     if kind == "scaled":
         field["scale"].require(field["scale"].number() > 1e-308, "positive")
@@ -108,40 +111,6 @@ def _operator(token: Field) -> int:
     token.require(constants(node) == (p, q), f"in steps of 1/65536 within ±{MAX_CONSTANT:g}")
     token.require(code != RAMP or p != q, "a ramp of some width")
     return node
-
-
-def write_front(front: Sequence[Entry]) -> list[dict[str, Any]]:
-    return [{"n_terms": e.n_terms, "cv_score": nullable(e.cv_score), "expression": e.expression} for e in front]
-
-
-def read_front(field: Field, inputs: tuple[Input, ...]) -> tuple[Entry, ...]:
-    front = tuple(_entry(item, inputs) for item in field.items(1))
-    counts = [entry.n_terms for entry in front]
-    field.require(counts[0] <= 1 and counts == sorted(set(counts)), "in order of terms, from 0 or 1")
-    return front
-
-
-def _entry(field: Field, inputs: tuple[Input, ...]) -> Entry:
-    expression = _expression(field["expression"], inputs, MAX_FORMULA_DEPTH)
-    return Entry(expression, field["n_terms"].index(MAX_FORMULA_DEPTH), field["cv_score"].number(nullable=True))
-
-
-def _expression(field: Field, inputs: tuple[Input, ...], depth: int) -> Expression:
-    field.require(depth > 0, f"nested at most {MAX_FORMULA_DEPTH} deep")
-    head, *rest = field.items(2, 4)
-    kind = head.of(str)
-    counts = {"number": 1, "input": 1, "gap": 1, "lookup": 3}
-    field.require(len(rest) == (OPERATORS[kind].arity if kind in OPERATORS else counts.get(kind)), "a known operation")
-    if kind in OPERATORS:
-        return kind, *[_expression(item, inputs, depth - 1) for item in rest]
-    if kind == "number":
-        return kind, rest[0].number()
-    index = _input_index(rest[0], inputs, kind == "lookup")
-    if kind != "lookup":
-        return kind, index
-    pairs = (item.items(2, 2) for item in rest[1].items())
-    values = {level.whole(GAP, len(inputs[index].levels or ()) - 1): value.number() for level, value in pairs}
-    return kind, index, tuple(values.items()), rest[2].number()
 
 
 def write_intervals(coverages: np.ndarray, half_widths: np.ndarray | None) -> dict[str, Any] | None:

@@ -56,6 +56,8 @@ def _from_format_1(root: Field) -> None:
     for column in root["model"]["columns"].items():
         if column["kind"].value == "lookup":
             column["values"].of(list).append(column["values"].items(1)[-1].value)
+    if root["estimator"].value == "regressor":  # It printed the best formula of at most five terms.
+        root.value["chosen"] = sum(entry["n_terms"].whole(0) <= 5 for entry in root["front"].items(1)) - 1
     if isinstance(pairs := root["parameters"].get("class_weight").value, list):
         root["parameters"].value["class_weight"] = {"pairs": pairs}
 

@@ -1,72 +1,92 @@
 """A short formula in the user's column names and units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .._runtime import checks
 from ..expressions import notation
-from ..expressions.expression import Expression, evaluate, leaves_of, size
+from ..expressions.expression import Expression, evaluate, inputs_read, leaves_of, size
 from . import export
 from .columns import Input
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One point of a stored size/accuracy front."""
-
-    expression: Expression
-    n_terms: int
-    cv_score: float
+from .entry import Entry
 
 
 class Formula:
-    """A sum of a few terms, from `MEGPRegressor.formula`. `str(formula)` is exactly what it computes.
+    """One fitted formula, from an estimator's `formula` method. `str(formula)` is exactly what it computes.
 
-    It has no hidden scaling, guards or clamps. As in the model, a numeric gap takes the training
-    median, and a level that training never had takes the average.
+    It has no hidden scaling, guards or clamps. A numeric gap takes the training median, and a level that training never
+    had takes the average.
 
     Attributes
     ----------
+    shape : str
+        The formula with a name in place of each fitted constant.
+    constants : dict of Constant
+        By those names, each constant's unrounded `value`, its `standard_error`, the `low` and `high` ends of its 95%
+        confidence interval, and its `unit`.
+    inputs : list of str
+        The columns that it reads.
+    has_intervals : bool
+        False only for a formula from a file of format 1, which has no constants or intervals.
     n_terms : int
-        Weighted expressions in the sum, not counting the intercept.
+        Parts of the outermost sum, not counting the intercept.
     size : int
         Nodes: every operation, number and input counts one.
     cv_score : float
-        R² of formulas with this many terms, each chosen without one fold and tested on it. NaN with one fold.
+        This formula's R² on rows left out of the fit of its constants, less an allowance for choosing its shape.
     """
 
     def __init__(self, entry: Entry, inputs: tuple[Input, ...], encode: Callable[[Any], np.ndarray]) -> None:
-        self._expression, self._inputs, self._encode = entry.expression, inputs, encode
+        self._entry, self._inputs, self._encode = entry, inputs, encode
         self.n_terms, self.size, self.cv_score = entry.n_terms, size(entry.expression), entry.cv_score
+        self.constants = {constant.name: constant for constant in entry.constants}
+        self.has_intervals = entry.uncertainty is not None
+        self.shape = notation.Text(inputs)(self._written(named=True))
+        self.inputs = [inputs[i].name for i in inputs_read(entry.expression)]
+
+    def _written(self, named: bool) -> Expression:
+        return self._entry.shape if named and self._entry.shape else self._entry.expression
+
+    def _decoupled(self, X: Any) -> tuple["Formula", np.ndarray, tuple[Input, ...]]:
+        """Return the same formula as one that reads encoded tables, `X` as such a table, and its inputs."""
+        return Formula(self._entry, self._inputs, np.asarray), self._encode(X), self._inputs
 
     def __str__(self) -> str:
-        return notation.Text(self._inputs)(self._expression)
+        return notation.Text(self._inputs)(self._entry.expression)
 
     def __repr__(self) -> str:
         return f"<Formula {self}: n_terms={self.n_terms}, size={self.size}, cv_score={self.cv_score:.4f}>"
 
-    def latex(self) -> str:
-        """Return the formula for LaTeX's mathematics mode, with amsmath."""
-        return notation.Latex(self._inputs)(self._expression)
+    def latex(self, named: bool = False) -> str:
+        """Return the formula for LaTeX's mathematics mode, with amsmath. If `named`, return its shape."""
+        return notation.Latex(self._inputs)(self._written(named))
 
-    def sympy(self) -> Any:
-        """Return a SymPy expression whose symbols have the columns' names.
+    def sympy(self, named: bool = False) -> Any:
+        """Return a SymPy expression whose symbols have the columns' names, and if `named` the constants' too.
 
-        A level is the 0-or-1 symbol `column=level`, and a gap flag is `missing(column)`.
+        A fitted constant is a Float, and an exact number is an Integer, a Rational or pi. A level is the 0-or-1 symbol
+        `column=level`, and a gap flag is `missing(column)`.
         """
-        return notation.to_sympy(self._expression, self._inputs)
+        return notation.to_sympy(self._written(named), self._inputs, self._entry.shape)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the formula's value for each row of `X`, which has all the model's columns.
 
         The value is NaN where the formula has none, as for the root of a negative number.
         """
-        table = self._encode(X)
-        with np.errstate(all="ignore"):
-            values = np.broadcast_to(evaluate(self._expression, leaves_of(table, self._inputs)), len(table))
-        return np.where(np.isfinite(values), values, np.nan)
+        return values_on(self._entry.expression, self._encode(X), self._inputs)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Return (rows, 2) lower and upper ends that hold the target for about `coverage` of new rows.
+
+        They allow for the noise and for the constants' errors, but take the formula's shape to be right. They are
+        infinite if the training rows were too few to support `coverage`.
+        """
+        coverage, table = checks.bounded("coverage", coverage, 0.001, 0.999), self._encode(X)
+        ends = self._entry.interval(leaves_of(table, self._inputs), coverage)
+        return np.column_stack([np.broadcast_to(end, len(table)) for end in ends])
 
     def export(self, language: str) -> str:
         """Return source text that computes `predict` with no dependencies.
@@ -76,4 +96,11 @@ class Formula:
         language : {"python", "c", "sql", "spreadsheet"}
             C is C99 and SQL is SQLite's. The spreadsheet formula reads the inputs from A2, B2 and so on.
         """
-        return export.of_formula(self._expression, self._inputs, language)
+        return export.of_formula(self._entry.expression, self._inputs, language)
+
+
+def values_on(expression: Expression, table: np.ndarray, inputs: tuple[Input, ...]) -> np.ndarray:
+    """Return the value for each row of an encoded table, and NaN where there is none."""
+    with np.errstate(all="ignore"):
+        values = np.broadcast_to(evaluate(expression, leaves_of(table, inputs)), len(table))
+    return np.where(np.isfinite(values), values, np.nan)

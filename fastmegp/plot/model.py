@@ -9,9 +9,8 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import confusion_matrix, r2_score
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from .style import BLUE, GREEN, GREY, ORANGE, axes, count_along_x, legend, literal
+from .style import BLUE, GREY, ORANGE, axes, count_along_x, dot_size, legend, literal, thinned
 
-_MAX_POINTS = 3000
 _MAX_LABELLED = 15  # classes whose cells have room for their counts
 
 
@@ -78,7 +77,7 @@ def predictions(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax:
 
     Parameters
     ----------
-    model : fitted MEGPRegressor
+    model : fitted MEGPRegressor or SymbolicRegressor
     X : array or data frame of shape (rows, inputs)
     y : array of shape (rows,)
         At most 3,000 evenly spaced rows are drawn; the figures in the picture count them all.
@@ -100,14 +99,13 @@ def predictions(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax:
     ends = np.array([min(actual.min(), predicted.min()), max(actual.max(), predicted.max())])
     ends += np.array([-0.05, 0.05]) * (np.ptp(ends) or abs(ends[0]) or 1)
     ax.plot(ends, ends, color=GREY, linewidth=1)
-    shown = slice(None, None, -(-len(actual) // _MAX_POINTS))
-    size = float(np.clip(4000 / len(actual), 5, 22))
+    shown, size = thinned(len(actual)), dot_size(len(actual))
     ax.scatter(actual[shown], predicted[shown], s=size, color=BLUE, alpha=0.65, linewidths=0, zorder=3)
-    if coverage is not None and model.error_quantiles_ is not None:
+    if coverage is not None and getattr(model, "error_quantiles_", True) is not None:
         low, high = model.predict_interval(X, coverage).T
-        half, held = np.mean(high - low) / 2, np.mean((low <= actual) & (actual <= high))
+        held, rows = np.mean((low <= actual) & (actual <= high)), np.argsort(predicted)[shown]
         label = f"{100 * coverage:g}% interval\n(holds {held:.0%} of these)"
-        ax.fill_betweenx(ends, ends - half, ends + half, color=BLUE, alpha=0.13, linewidth=0, label=label)
+        ax.fill_betweenx(predicted[rows], low[rows], high[rows], color=BLUE, alpha=0.13, linewidth=0, label=label)
         legend(ax, "lower right")
     ax.set(xlim=ends, ylim=ends)
     return ax
@@ -147,40 +145,6 @@ def confusion(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def front(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw each formula's cross-validated R² against its size, under the whole model's.
-
-    Parameters
-    ----------
-    model : fitted MEGPRegressor
-        Fitted with two folds or more.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
-    """
-    if not is_regressor(model):
-        raise ValueError("front draws formulas, which only a regressor has")
-    formulas = [formula for formula in model.formulas() if np.isfinite(formula.cv_score)]
-    if not formulas:
-        raise ValueError("front needs cross-validated scores: fit with n_folds of 2 or more")
-    ax = axes(ax, "Size against accuracy", "size of the formula", "cross-validated R²")
-    sizes, scores = [formula.size for formula in formulas], [formula.cv_score for formula in formulas]
-    # A formula of more terms can be the smaller one, so the line joins only those that no smaller one beats.
-    points = np.array(sorted(zip(sizes, scores, strict=True), key=lambda point: (point[0], -point[1])))
-    ax.plot(*points[points[:, 1] == np.maximum.accumulate(points[:, 1])].T, color=BLUE, linewidth=1)
-    ax.plot(sizes, scores, "o", color=BLUE, markersize=5, label="formulas, with their number of terms")
-    for i, formula in enumerate(formulas):  # Neighbours may be of one size, so their labels take turns.
-        place, offset = (formula.size, formula.cv_score), (5, -12) if i % 2 else (-5, 6)
-        ax.annotate(str(formula.n_terms), place, offset, textcoords="offset points", ha="center", fontsize="small")
-    ax.axhline(model.cv_score_, color=GREEN, linestyle="--", linewidth=1.2, label="whole model")
-    ax.margins(y=0.1)
-    count_along_x(ax)
-    legend(ax)
-    return ax
-
-
 def importances(model: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
     """Draw the inputs' importances, largest first.
 
@@ -204,7 +168,7 @@ def importances(model: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
     ax = axes(ax, title, "share of the change when shuffled", "")
     bars = ax.barh(np.arange(len(order)), shares[order], color=BLUE, height=0.7)
     ax.bar_label(bars, fmt="{:.1%}", padding=3, fontsize="small")
-    ax.set_yticks(np.arange(len(order)), [literal(model.model_.inputs[i].name) for i in order])
+    ax.set_yticks(np.arange(len(order)), [literal(model.inputs_[i].name) for i in order])
     ax.set(xlim=(0, 1.18 * shares.max() or 1), ylim=(len(order) - 0.4, -0.6))
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%" if share <= 1 else "")
     return ax

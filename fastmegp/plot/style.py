@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8c8c8c"
 SIZE = (5.4, 4.0)  # inches
 _LABEL_LENGTH = 28
+_MAX_POINTS = 3000
 
 
 def axes(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
@@ -25,6 +26,15 @@ def axes(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
 def count_along_x(ax: Axes) -> None:
     """Put the ticks of the x axis on whole numbers."""
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def thinned(rows: int) -> slice:
+    """Return the evenly spaced rows that a scatter plot draws."""
+    return slice(None, None, -(-rows // _MAX_POINTS))
+
+
+def dot_size(rows: int) -> float:
+    return min(max(4000 / rows, 5), 22)
 
 
 def legend(ax: Axes, place: Any = "best") -> None:

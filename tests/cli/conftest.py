@@ -12,7 +12,8 @@ class Shell:
         self.capsys = capsys
 
     def __call__(self, line):
-        status = main(shlex.split(line))
+        quick = line.startswith("fit ") and "--effort" not in line
+        status = main(shlex.split(line + " --effort 0.005" * quick))
         self.out, self.err = self.capsys.readouterr()
         assert status == 0, self.err
         return self.out

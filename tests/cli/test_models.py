@@ -20,7 +20,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from fastmegp import MEGPRegressor, MEGPTransformer, load
+from fastmegp import MEGPRegressor, MEGPTransformer, SymbolicRegressor, load
 from fastmegp.cli import main
 
 ODD = '<b>$a^$ & "b"</b>'
@@ -35,7 +35,7 @@ TABLE = pd.DataFrame(
     }
 )
 TABLE["t"] = (3 * TABLE["T"] * TABLE[ODD] + (TABLE["solvent"] == "water") + rng.normal(0, 0.1, 100)).round(3)
-FIT = "fit data.csv --target t --generations 8"
+FIT = "fit data.csv --target t --generations 8 --effort 0.02"
 
 
 @pytest.fixture(scope="module")
@@ -192,6 +192,40 @@ def test_units_must_match_the_fit(cli):
     assert frame(cli("predict model.json new.csv"))["y_predicted"].tolist() == expected.tolist()
 
 
+def test_a_template_with_units_is_summarised_saved_drawn_and_used(cli):
+    rates = pd.DataFrame({"conc": np.repeat(np.geomspace(0.02, 2, 25), 2).round(4)})
+    rates["rate"] = (210 * rates.conc / (0.06 + rates.conc) + np.random.default_rng(1).normal(0, 5, 50)).round(1)
+    rates.to_csv("rates.csv", index=False)
+    options = {"template": "Vm*conc/(K + conc)", "units": {"conc": "mM"}, "target_unit": "mM/min"}
+    flags = "--template 'Vm*conc/(K + conc)' --units conc=mM Rate=mM/min --generations 2"
+    shown = cli(f"fit rates.csv -t rate {flags} -o rates.json --report rates.html")
+    law = SymbolicRegressor(**options, random_state=0).fit(rates[["conc"]], rates.rate)
+    assert shown.strip() == cli("show rates.json").strip() and f"rate = {law.formula()}\n" in shown
+    for name, constant in law.formula().constants.items():
+        value, error, unit = re.search(rf"  {name} +(\S+) +(\S+) +\S+ to \S+ +(.*)", shown).groups()
+        assert float(value) == pytest.approx(constant.value, abs=constant.standard_error / 10)
+        assert float(error) == pytest.approx(constant.standard_error, rel=0.05) and unit == constant.unit
+    assert "standard error" in Page("rates.html").text and str(law.formula()) in Page("rates.html").pictures()[0]
+    law.save("law.json")
+    assert str(law.formula()) in cli("show law.json")
+    for line in "rates.json rates.csv --formula", "rates.json rates.csv --terms 1", "law.json rates.csv":
+        expected = np.c_[law.predict(rates[["conc"]]), law.predict_interval(rates[["conc"]])]
+        np.testing.assert_allclose(frame(cli(f"predict {line}")).iloc[:, -3:], expected, rtol=1e-6)
+
+
+def test_the_summary_says_when_no_formula_explains_the_data(cli):
+    TABLE.assign(t=np.random.default_rng(2).normal(size=100)).to_csv("data.csv", index=False)
+    assert "No short formula explains these data." in cli(FIT)
+
+
+def test_a_formula_of_the_first_format_predicts_without_intervals(cli):
+    shutil.copy(Path(__file__).parents[1] / "model" / "model-format-1.json", "old.json")
+    Path("new.csv").write_text("a,T (°C),kind\n0.5,-1,q\n", encoding="utf-8")
+    result = frame(cli("predict old.json new.csv --terms 5"))
+    assert list(result)[-1] == "predicted"
+    assert result["predicted"][0] == pytest.approx(load("old.json").metadata_["values"][0])
+
+
 def test_classification(cli):
     state = np.where(TABLE["T"] > 0, "ok", "worn").astype(object)
     state[:2] = "cracked"
@@ -203,6 +237,7 @@ def test_classification(cli):
     assert list(result)[-3:] == ["probability_cracked", "probability_ok", "probability_worn"]
     np.testing.assert_allclose(result.iloc[:, -3:].sum(axis=1), 1)
     assert "no formula" in cli.refuses("export model.json --to latex")
+    assert "no formula" in cli.refuses("predict model.json data.csv --terms 2")
 
 
 def test_export(model, cli):
@@ -253,7 +288,11 @@ def test_models_saved_from_python(cli):
         (f"{FIT} -o same --report ./Same", "already an input or output"),
         (f"{FIT} -o nowhere/model.json", "folder does not exist"),
         (f"{FIT} -o . --force", "not a regular file"),
-        (f"{FIT} --functions add,pow", "functions must be"),
+        (f"{FIT} --functions add,gamma", "functions must be"),
+        (f"{FIT} --template 'a*(T'", "cannot read"),
+        (f"{FIT} --units T=florps", "florps"),
+        (f"{FIT} --units speed=m/s", "speed"),
+        ("fit data.csv -t solvent --template a*T", "holds classes"),
         (f"{FIT} --drop 'a\n\x1b[2Jb'", r"'a\n\x1b[2Jb'"),
         ("fit absent.csv -t y", "absent.csv"),
         ("predict model.json data.csv -o data.csv --force", "already an input"),

@@ -31,7 +31,7 @@ def fit(X, y, **options):
         ("3*a*b + c", {"a": (1, 3), "b": (-1, 3), "c": (1, 5)}),
         ("2e-09*p/g + 500", {"p": (1e5, 5e6), "g": (1e-5, 1e-3)}),
         ("1.8*T - 459.67", {"T": (273, 373)}),
-        ("a/(b**2 + 1)", {"a": (1, 3), "b": (-1, 3)}),
+        ("a/(1 + b**2)", {"a": (1, 3), "b": (-1, 3)}),
         ("-2.5*sqrt(a/b)", {"a": (1, 3), "b": (1, 3), "unused": (0, 1)}),
         ("7*a*exp(-0.3*t)", {"a": (1, 3), "t": (0, 9)}),
         ("a*v**1.4", {"a": (1, 3), "v": (1, 9)}),
@@ -66,12 +66,14 @@ def model():
 
 def test_the_front_rises_and_the_text_is_what_is_computed(model):
     front, (X, _) = model.formulas(), friedman(50, 1)
-    assert front[0].n_terms == 0 and len(front) > 4
-    assert (np.diff([(formula.n_terms, formula.cv_score) for formula in front], axis=0) > 0).all()
+    assert front[0].n_terms == 0 and len(front) > 2
+    assert (np.diff([(formula.size, formula.cv_score) for formula in front], axis=0) > 0).all()
     for formula in front:
         printed = eval(str(formula), vars(np) | {"max": np.maximum, "min": np.minimum}, dict(X))
         assert_allclose(printed, formula.predict(X), rtol=1e-12)
-        assert str(model.formula(max(formula.n_terms, 1))) == str(front[1] if formula is front[0] else formula)
+        assert str(model.formula(max_size=formula.size)) == str(formula)
+        best = model.formula(max(formula.n_terms, 1))
+        assert best.n_terms <= max(formula.n_terms, 1) and best.cv_score >= formula.cv_score
 
 
 def test_cv_score_foretells_new_rows(model):
@@ -165,6 +167,6 @@ def test_a_formula_checks_its_table_and_outlives_a_refit():
 def test_bad_requests(model):
     with pytest.raises(NotFittedError):
         MEGPRegressor().formula()
-    for value in 0, 2.5, "5", None:
+    for value in 0, 2.5, "5":
         with pytest.raises(ValueError, match="max_terms must be a whole number"):
             model.formula(value)

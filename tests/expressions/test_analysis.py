@@ -158,6 +158,6 @@ def test_anything_else_is_refused(text):
 
 
 def test_the_package_needs_only_numpy():
-    code = "import sys, fastmegp.expressions.algebra, fastmegp.expressions.analysis, fastmegp.expressions.notation\n"
+    code = "import sys, fastmegp.expressions.analysis, fastmegp.expressions.notation\n"
     code += "import fastmegp.expressions.parsing; assert not {'numba', 'sklearn', 'scipy', 'sympy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -14,7 +14,8 @@ from fastmegp.expressions.expression import GAP, OTHER, number
 from fastmegp.expressions.operators import OPERATORS
 from fastmegp.model import export
 from fastmegp.model.columns import Input, Lookup, Missing, Ranked, Scaled
-from fastmegp.model.formula import Entry, Formula
+from fastmegp.model.entry import Entry
+from fastmegp.model.formula import Formula
 from fastmegp.model.model import Model
 from fastmegp.trees.layout import MAX_DEPTH
 
@@ -138,6 +139,16 @@ def test_formulas_match_even_where_they_have_no_value(expression):
     formula = formula_of(expression)
     assert_exports_match(formula.export, rows_of(INPUTS), formula.predict(TABLE), 1)
     assert "--" not in code_only(formula.export("c"), formula.export("sql"))
+
+
+@pytest.mark.parametrize(
+    "part", [("exp", ("*", number(900), A)), ("/", B, A), ("^", A, number(-2)), ("^", ("*", number(9), A), number(901))]
+)
+def test_a_formula_keeps_its_limit_where_a_part_is_infinite(part):
+    table = np.array([[0.0, 1, 0], [2, 1, 0], [-2, 1, 0]])
+    formula, rows = formula_of(("/", B, ("+", number(1), part))), [{"a": a, "b": 1, "kind": "red"} for a in table[:, 0]]
+    assert 0 in formula.predict(table)
+    assert_exports_match(formula.export, rows, formula.predict(table), 1)
 
 
 def test_spreadsheet_formulas_in_libreoffice(tmp_path):

@@ -51,7 +51,7 @@ def test_regressor_comes_back_whole(regressor, tmp_path):
     assert loaded.get_params() == regressor.get_params()
     assert_equal(
         {name: value for name, value in vars(loaded).items() if name != "model_"},
-        {name: value for name, value in vars(regressor).items() if name not in ("model_", "front_time_", "outliers_")},
+        {name: value for name, value in vars(regressor).items() if name not in ("model_", "outliers_")},
     )
     assert_array_equal(loaded.predict(NEW), regressor.predict(NEW))
     assert_array_equal(loaded.predict_interval(NEW, 0.8), regressor.predict_interval(NEW, 0.8))

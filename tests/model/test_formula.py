@@ -1,4 +1,4 @@
-"""Simplification, and the ways that a formula is written."""
+"""The ways that a formula is written."""
 
 import subprocess
 import sys
@@ -9,19 +9,16 @@ import sympy
 from hypothesis import assume, given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastmegp.expressions.algebra import Algebra, written
-from fastmegp.expressions.expression import evaluate, leaves_of, number
-from fastmegp.model.columns import Input, Scaled
-from fastmegp.model.conversion import from_tree
-from fastmegp.model.formula import Entry, Formula
-from fastmegp.model.program import Program
+from fastmegp.expressions.expression import number
+from fastmegp.model.columns import Input
+from fastmegp.model.entry import Constant, Entry
+from fastmegp.model.formula import Formula
 
-from ..oracles import expressions, flatten, mathematics, value_of
+from ..oracles import mathematics, value_of
 
 INPUTS = (Input("a"), Input("b"), Input("c"))
-COLUMNS = (Scaled(0, 0.0, 2.0), Scaled(1, 2.0, 0.5), Scaled(2, 0.0, 1.0), Scaled(0, 7.0, 3.0))
 TABLE = np.random.default_rng(0).uniform([1, 1, -2], [3, 3, 2], (40, 3))  # Only c changes sign.
-NAMESPACE = dict(zip("abc", TABLE.T, strict=True)) | vars(np) | {"max": np.maximum, "min": np.minimum}
+NAMESPACE = vars(np) | {"max": max, "min": min, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan}
 A, B, C = (("input", i) for i in range(3))
 
 
@@ -29,61 +26,38 @@ def formula_of(expression, inputs=INPUTS):
     return Formula(Entry(expression, 1, 0.5), inputs, lambda table: table)
 
 
-@settings(max_examples=250)
-@given(expressions(len(COLUMNS)))
-@pytest.mark.filterwarnings("ignore")
-def test_a_simplified_tree_keeps_its_values_in_every_notation(tree):
-    program = Program(INPUTS, COLUMNS, [flatten(tree)], np.array([[-np.inf, np.inf]]))
-    expected, plain = program.terms(TABLE)[0], from_tree(flatten(tree), COLUMNS)
-    unguarded = evaluate(plain, leaves_of(TABLE, INPUTS))
-    assume(
-        np.allclose(unguarded, expected, 1e-9, 1e-9) and np.allclose(program.terms(TABLE + 1e-13), expected, 1e-9, 1e-9)
-    )
-    try:
-        formula = formula_of(written(Algebra(TABLE, INPUTS).simplify(plain)))
-    except ArithmeticError:
-        assert "div" in repr(tree) or "log" in repr(tree)
-        return
-    values = formula.predict(TABLE)
-    assert_allclose(values, expected, rtol=1e-6, atol=1e-6)
-    assert_allclose(eval(str(formula), NAMESPACE) + 0 * values, values, rtol=1e-12, atol=1e-12)
-    assert float(formula.sympy().subs(dict(zip("abc", TABLE[0], strict=True)))) == pytest.approx(
-        values[0], abs=1e-6, rel=1e-6
-    )
-
-
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(mathematics())
 @pytest.mark.filterwarnings("ignore")
-def test_simplifying_keeps_the_values_of_any_operators(expression):
-    table = TABLE[:8, 1:] / 3
-    expected, nudged = ([value_of(expression, row) for row in rows] for rows in (table, table + 1e-13))
-    assume(np.isfinite(expected).all() and np.allclose(nudged, expected, 1e-9, 1e-9))
-    simple = written(Algebra(table, INPUTS).simplify(expression))
-    assert_allclose(formula_of(simple).predict(table), expected, rtol=1e-6, atol=1e-6)
+def test_every_notation_keeps_the_values(expression):
+    row = TABLE[0] / 3
+    expected = value_of(expression, row)
+    assume(np.isfinite(expected) and np.isclose(value_of(expression, row + 1e-13), expected, 1e-9, 1e-9))
+    formula, names = formula_of(expression), dict(zip("abc", row, strict=True))
+    assert_allclose(formula.predict(row[None]), expected, rtol=1e-9, atol=1e-9)
+    assert_allclose(eval(str(formula), NAMESPACE | names), expected, rtol=1e-9, atol=1e-9)
+    assert complex(formula.sympy().subs(names)) == pytest.approx(expected, abs=1e-6, rel=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("expression", "text"),
-    [
-        (("-", ("+", A, B), A), "b"),
-        (("/", ("*", ("*", A, number(3)), ("*", B, A)), B), "3*a**2"),
-        (("sqrt", ("abs", ("/", ("*", number(4), A), B))), "2*sqrt(a/b)"),
-        (("sqrt", ("abs", C)), "sqrt(abs(c))"),
-        (("/", number(1), ("+", ("/", number(1), A), ("/", number(1), B))), "a*b/(a + b)"),
-        (("exp", ("-", ("*", number(2), ("log", A)), C)), "a**2*exp(-c)"),
-        (("max", ("+", ("*", number(3), A), number(1)), number(7)), "3*max(a, 2) + 1"),
-        (("min", A, number(50)), "a"),
-        (("atan", ("-", number(4), A)), "-atan(a - 4)"),
-        (("acos", ("-", number(2), A)), "acos(2 - a)"),
-        (("^", ("+", A, A), ("-", B, number(0))), "(2*a)**b"),
-        (("sin", ("neg", A)), "-sin(a)"),
-        (("sin", ("+", A, number(np.pi / 2))), "cos(a)"),
-        (("*", ("-", ("*", number(2), A), number(4)), C), "2*c*(a - 2)"),
-    ],
-)
-def test_simplification(expression, text):
-    assert str(formula_of(written(Algebra(TABLE, INPUTS).simplify(expression)))) == text
+def test_pi_is_named_in_print_and_a_number_in_exports():
+    formula = formula_of(("/", ("*", number(-np.pi), A), ("*", number(np.pi), B)), (Input("a"), Input("pi")))
+    assert str(formula) == "-pi*a/(pi*`pi`)"
+    assert formula.latex() == r"-\frac{\pi \cdot a}{\pi \cdot \text{pi}}"
+    assert formula_of(("*", number(-np.pi), A)).sympy() == -sympy.pi * sympy.Symbol("a")
+    assert all("3.14159" in formula.export(language) for language in ("python", "c", "sql", "spreadsheet"))
+
+
+def test_fitted_constants_are_floats_in_sympy_and_exact_numbers_are_not():
+    def law(constant):
+        return "+", ("*", constant, ("^", A, number(2))), ("/", ("^", B, number(1.5)), number(3))
+
+    fitted = Constant("k1", 2.01, 0.1, 1.8, 2.2)
+    formula = Formula(Entry(law(number(2)), 2, 0.5, law(("constant", "k1")), (fitted,)), INPUTS, None)
+    assert sympy.srepr(formula.sympy()) == sympy.srepr(sympy.sympify("2.0*a**2 + b**(3/2)/3"))
+    assert formula.sympy(named=True) == sympy.sympify("k1*a**2 + b**(3/2)/3")
+    assert (str(formula), formula.shape) == ("2*a**2 + b**1.5/3", "k1*a**2 + b**1.5/3")
+    assert formula.latex(named=True).startswith(r"k_{1} \cdot {a}^{2}")
+    assert formula.constants == {"k1": fitted} and formula.inputs == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +105,8 @@ import sys
 sys.modules["sympy"] = sys.modules["pandas"] = None
 import numpy as np
 from fastmegp.model.columns import Input
-from fastmegp.model.formula import Entry, Formula
+from fastmegp.model.entry import Entry
+from fastmegp.model.formula import Formula
 f = Formula(Entry(("sqrt", ("input", 0)), 1, 0.5), (Input("a"),), lambda table: table)
 print(f, f.latex(), f.predict(np.array([[4.0], [-1.0]])))
 f.sympy()

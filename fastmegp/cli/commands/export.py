@@ -3,8 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sklearn.base import is_classifier
-
 from ..._runtime.files import write_text
 from .. import arguments
 from ..output import check_outputs, listing, note
@@ -22,7 +20,7 @@ def declare(parser: ArgumentParser) -> None:
         choices=["python", "c", "sql", "spreadsheet", "latex", "text"],
         help="by default, told by the output's extension; the last three are for formulas",
     )
-    parser.add_argument("--terms", type=arguments.COUNT, metavar="N", help="export a formula of at most N terms")
+    arguments.add_limits(parser, "export", optional=True)
     arguments.add_output(parser, "where to write (default: standard output)")
 
 
@@ -33,15 +31,12 @@ def run(args: Namespace) -> None:
         raise ValueError(f"name a language with --to, or an --output that ends in {', '.join(_BY_EXTENSION)}")
     check_outputs([args.output], [args.model], args.force)
     model, record = load(args.model)
-    if args.terms is None and language not in _FORMULA_ONLY:
+    if (formula := arguments.picked_formula(model, args, needed=language in _FORMULA_ONLY)) is None:
         source = model.export(language)
-    elif is_classifier(model):
-        raise ValueError("a classifier has no formula; export it without --terms, to python, c or sql")
     else:
-        formula = model.formula(max_terms=args.terms or 5)
         spell = {"latex": formula.latex, "text": formula.__str__}.get(language)
         source = spell() if spell else formula.export(language)
-    names = [entry.name for entry in model.model_.inputs]
+    names = [entry.name for entry in model.inputs_]
     if language == "spreadsheet":
         note(f"From A2 rightwards, the formula expects: {listing(names, 50)}")
     if shares := [name for name, unit in record.units.items() if unit == "%"]:

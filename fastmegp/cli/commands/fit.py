@@ -4,12 +4,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from .. import arguments
 from ..output import check_outputs, compile_notice, note, plain_remarks
 
-# The summary names outliers by the file's rows, and the reader has asked about numbers that may mark gaps.
-_SETTLED = "(?s).*(drop_outliers=|if it marks gaps)"
+if TYPE_CHECKING:
+    from ..training import TrainingData
+
+_ENSEMBLE_SHARE = 0.7  # of a regression's time limit; the search for formulas has the rest
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -18,7 +21,6 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
     arguments.add_output(parser, "save the model as JSON")
     parser.add_argument("--report", type=Path, metavar="FILE", help="write one self-contained HTML page")
-    arguments.add_terms(parser)
     add = parser.add_argument_group("columns").add_argument
     add("--task", choices=["regression", "classification"], help="by default, chosen from the target")
     add("--drop", **arguments.LIST, metavar="COLUMN", help="leave these out")
@@ -34,6 +36,18 @@ def declare(parser: ArgumentParser) -> None:
     add("--keep-outliers", action="store_true", help="fit rows with a value far from all the others too")
     add("--groups", metavar="COLUMN", help="rows that share this column's value are held out together")
     add("--weights", metavar="COLUMN", help="each row's weight")
+    add = parser.add_argument_group("the formula").add_argument
+    add("--template", metavar="TEXT", help='your own equation, such as "Vm*conc/(K + conc)"; f(a, b) is searched for')
+    units: dict[str, Any] = arguments.LIST | {"type": arguments.assignment}
+    add("--units", **units, metavar="COLUMN=UNIT", help="of inputs and the target, such as: speed=m/s energy=J")
+    add(
+        "--effort",
+        type=arguments.between(float, 0.001, 1000),
+        default=1.0,
+        metavar="N",
+        help="scales its search (default: 1)",
+    )
+    arguments.add_limits(parser, "print")
     add = parser.add_argument_group("search").add_argument
     add("--max-time", type=arguments.between(float, 0.001, 10**7), metavar="SECONDS", help="stop with the best so far")
     add("--generations", type=arguments.COUNT, metavar="N", help="by default, chosen from the table's shape")
@@ -44,8 +58,9 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Fit a table, print the summary, and write the model and the report if they are asked for."""
-    from ... import MEGPClassifier, MEGPRegressor
+    from ... import DataWarning
     from ..._runtime.files import write_text
+    from ...estimators.base import CellWarning
     from .. import summary, training
     from ..baseline import linear_score, scored_rows
     from ..record import Record
@@ -55,18 +70,9 @@ def run(args: Namespace) -> None:
     data = training.read(args)
     for line in data.notes():
         note(line)
-    model = (MEGPClassifier if data.classify else MEGPRegressor)(
-        generations=args.generations,
-        functions=[name for text in args.functions for name in text.replace(",", " ").split()] or None,
-        min_level_rows=args.min_level_rows,
-        drop_outliers=not args.keep_outliers,
-        max_time=args.max_time,
-        n_jobs=args.jobs,
-        random_state=args.seed,
-        verbose=sys.stderr.isatty(),
-    )
-    with compile_notice(), plain_remarks(ignore=_SETTLED):
-        model.fit(data.X, data.y, data.weights, data.groups)
+    # The summary names outliers by the file's rows, and the reader has asked about numbers that may mark gaps.
+    with compile_notice("about half a minute"), plain_remarks(CellWarning):
+        model = _fitted(args, data)
     outliers: dict[str, list[int]] = {}
     for cell in sorted(model.outliers_, key=lambda cell: cell.row):
         outliers.setdefault(cell.column or data.target, []).append(int(data.rows[cell.row]))
@@ -86,10 +92,43 @@ def run(args: Namespace) -> None:
     record.attach(model)
     if args.output:
         model.save(args.output)
-    title, sections = summary.headline(model, record), summary.sections(model, record, args.terms)
+    title, sections = summary.headline(model, record), summary.sections(model, record, args.terms, args.size)
     print(summary.as_text(title, sections) + "\n", flush=True)
     note(f"Wrote {args.output}" if args.output else "The model was not saved; --output model.json keeps it.")
     if report:
-        with plain_remarks(ignore=""):  # Its second fit would repeat those of the first.
-            write_text(args.report, report.page(title, sections, model, data))
+        formula = None if data.classify else model.formula(args.terms, args.size)
+        with plain_remarks(DataWarning):  # Its second fit would repeat those of the first.
+            write_text(args.report, report.page(title, sections, model, formula, data))
         note(f"Wrote {args.report}")
+
+
+def _fitted(args: Namespace, data: "TrainingData") -> Any:
+    """Return the ensemble, with the formulas of a full search if it is a regressor."""
+    from ... import MEGPClassifier, MEGPRegressor, SymbolicRegressor
+    from ...estimators import formulas, parameters
+
+    names = [name for text in args.functions for name in text.replace(",", " ").split()]
+    shared = {"min_level_rows": args.min_level_rows, "max_time": args.max_time, "n_jobs": args.jobs}
+    shared |= {"random_state": args.seed, "verbose": sys.stderr.isatty(), "drop_outliers": not args.keep_outliers}
+    rows = data.X, data.y, data.weights, data.groups
+    if data.classify:
+        if args.template is not None or args.units:
+            raise ValueError(f"--template and --units are for formulas, but the target {data.target!r} holds classes")
+        return MEGPClassifier(generations=args.generations, functions=names or None, **shared).fit(*rows)
+    if names:
+        parameters.functions(names, tuple(dict.fromkeys(formulas.FUNCTIONS + parameters.FUNCTIONS)))
+    units = {data.table.name(name): unit for name, unit in args.units}
+    target_unit = units.pop(data.target, None)
+    law = SymbolicRegressor(
+        template=args.template,
+        functions=sorted(formulas.spelt_out(names)),
+        units=units or None,
+        target_unit=target_unit,
+        effort=args.effort,
+        **shared,
+    )
+    shared["max_time"] = args.max_time and _ENSEMBLE_SHARE * args.max_time
+    known = [name for name in names if name in parameters.FUNCTIONS]
+    model = MEGPRegressor(generations=args.generations, functions=known or None, **shared)
+    law._fit_ensemble(model, *rows)
+    return model

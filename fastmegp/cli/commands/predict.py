@@ -15,6 +15,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--coverage", type=arguments.between(float, 0.001, 0.999), default=0.9, help="of the intervals (default: 0.9)"
     )
+    arguments.add_limits(parser, "use", optional=True)
 
 
 def run(args: Namespace) -> None:
@@ -28,13 +29,14 @@ def run(args: Namespace) -> None:
     check_outputs([args.output], [args.model, args.table], args.force)
     check_table_name(args.output)
     model, record = load(args.model)
+    formula = arguments.picked_formula(model, args)
     table, columns = prediction.read(args.table, ReadOptions.of(args), model, record)
-    inputs = model.model_.inputs
+    inputs = model.inputs_
     X = pd.DataFrame({entry.name: prediction.values(columns[entry.name], entry, record) for entry in inputs})
     for line in table.notes():
         note(line)
     with compile_notice("some seconds"), plain_remarks():
-        added = prediction.new_columns(model, X, record, args.coverage, table)
+        added = prediction.new_columns(model, formula, X, record, args.coverage, table)
     write_table(args.output, table, added, {columns[entry.name].name for entry in inputs if entry.levels is None})
     if args.output:
         note(f"Wrote {counted(len(X), 'row')} to {args.output}")

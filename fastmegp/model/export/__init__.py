@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..._runtime import checks
-from ...expressions.expression import Expression
+from ...expressions.expression import Expression, number
+from ...expressions.operators import OPERATORS
 from ..columns import Input
 from ..model import Model
 from . import c, python, spreadsheet, sql
@@ -18,4 +19,20 @@ def of_model(model: Model, language: str, classes: Sequence[Label] = (), feature
 
 
 def of_formula(expression: Expression, inputs: tuple[Input, ...], language: str) -> str:
-    return LANGUAGES[checks.option("language", language, LANGUAGES)](Routine(inputs, [expression]))
+    write = LANGUAGES[checks.option("language", language, LANGUAGES)]
+    return write(Routine(inputs, [_with_limits(expression) if language in ("python", "sql") else expression]))
+
+
+def _with_limits(expression: Expression, inner: bool = False) -> Expression:
+    """Write a division as a power where its infinity can leave the whole finite, as in `1/(1 + K/x)` at x = 0.
+
+    Python and SQLite refuse to divide by zero, but both can be made to raise it to the power -1.
+    """
+    kind, *operands = expression
+    if kind not in OPERATORS:
+        return expression
+    spreads = {"+": (0, 1), "-": (0, 1), "*": (0, 1), "/": (0,), "neg": (0,)}.get(kind, ())
+    operands = [_with_limits(operand, inner or i not in spreads) for i, operand in enumerate(operands)]
+    if kind == "/" and inner and operands[1][0] != "number":
+        return "*", operands[0], ("^", operands[1], number(-1))
+    return kind, *operands

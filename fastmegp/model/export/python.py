@@ -67,6 +67,23 @@ def predict(row):
         return nan
     return y if isfinite(y) else nan
 '''
+# Part of a formula may be infinite where the whole is not, as in 1 / (1 + exp(800)).
+_UNBOUNDED = """
+
+def _exp(x):
+    try:
+        return exp(x)
+    except OverflowError:
+        return inf
+
+def _pow(x, power):
+    try:
+        return pow(x, power)
+    except (OverflowError, ValueError):
+        if x < 0 and power % 1:
+            raise
+        return -inf if x < 0 and power % 2 else inf
+"""
 _CLASSES = '''
 def predict_proba(row):
     """Return one row's probabilities, in the order of CLASSES."""
@@ -87,10 +104,12 @@ def transform(row):
 
 class _Python(Code):
     language = "python"
+    is_formula = False
 
     def call(self, name: str, operands: list[str]) -> str:
         # Python's max and min keep their first operand if either is NaN, and the model keeps its second.
-        return super().call(name, operands[::-1] if name in ("max", "min") else operands)
+        text = super().call(name, operands[::-1] if name in ("max", "min") else operands)
+        return "_" * (self.is_formula and name in ("exp", "^")) + text
 
     def input(self, index: int) -> str:
         return f"x{index}"
@@ -105,6 +124,7 @@ class _Python(Code):
 
 def write(routine: Routine) -> str:
     code, used = _Python(routine.inputs), routine.reads()
+    code.is_formula = routine.is_formula
     numeric = [i for i in used if routine.inputs[i].levels is None]
     categories = {i: levels for i in used if (levels := routine.inputs[i].levels) is not None}
     lines = [f"x{i} = _number(x[{i}], {routine.inputs[i].fill!r})  # {routine.inputs[i].name!a}" for i in numeric]
@@ -122,7 +142,7 @@ def write(routine: Routine) -> str:
     constants += [f"_TABLE_{i} = {table}" for i, table in enumerate(code.tables)]
     spellings = {entry.spelling.get("python", symbol) for symbol, entry in OPERATORS.items()}
     head = _HEAD.format(
-        functions=", ".join(sorted(spellings.intersection(dir(math)) | {"isfinite", "nan"})),
+        functions=", ".join(sorted(spellings.intersection(dir(math)) | {"inf", "isfinite", "nan"})),
         inputs=ascii([entry.name for entry in routine.inputs]),
         constants="".join(f"{line}\n" for line in constants),
         numeral=labels.NUMERAL,
@@ -131,4 +151,5 @@ def write(routine: Routine) -> str:
         other=OTHER,
         body="\n".join(f"    {line}" for line in lines),
     )
-    return head + (_CLASSES if routine.classes else _FEATURES if routine.features else _VALUE)
+    helpers = _UNBOUNDED if routine.is_formula else ""
+    return head + (_CLASSES if routine.classes else _FEATURES if routine.features else _VALUE) + helpers

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...expressions.expression import Expression, clip, number, total, walk
+from ...expressions.expression import Expression, clip, inputs_read, number, total, walk
 from ...expressions.notation import ATOM, Piece, Text
 from ...expressions.operators import OPERATORS
 from ...trees.operators import INSTRUCTIONS
@@ -50,8 +50,7 @@ class Routine:
 
     def reads(self) -> list[int]:
         """Return the inputs that are used."""
-        nodes = (node for expression in (*self.columns, *self.outputs) for node in walk(expression))
-        return sorted({node[1] for node in nodes if node[0] in ("input", "gap", "lookup")})
+        return inputs_read(*self.columns, *self.outputs)
 
 
 class Code(Text):
@@ -98,7 +97,7 @@ def flatten(model: Model, classes: Sequence[Label], features: Sequence[str]) -> 
         blocks.append(Block(list(steps), sums))
         done += len(terms)
     outputs = [("+", ("total", k), number(x)) if blocks else number(x) for k, x in enumerate(model.intercept)]
-    columns = [from_column(column, guarded=True) for column in model.columns] if blocks else []
+    columns = [from_column(column) for column in model.columns] if blocks else []
     last: dict[Expression, int] = {}
     if classes:
         outputs = _softmax(outputs, last)
@@ -126,7 +125,7 @@ def _tree(tree: np.ndarray, steps: dict[Expression, int]) -> Expression:
     def operand(expression: Expression, code: int) -> Expression:
         return _named(expression, steps) if _depth(expression) > _nesting(code) else expression
 
-    return expand(tree, lambda j: ("column", j), True, operand)
+    return expand(tree, operand)
 
 
 @cache

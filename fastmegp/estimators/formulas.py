@@ -1,0 +1,163 @@
+"""From a fit's rows to its front of formulas, and the methods that hand them to the user."""
+
+from collections.abc import Collection, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._runtime import checks
+from .._runtime.clock import Clock
+from ..data.dataset import Dataset
+from ..ensemble.fitting import Fit
+from ..ensemble.options import Options
+from ..model.entry import Entry
+from ..model.formula import Formula
+from ..model.front import Front
+from ..symbolic import templates
+from ..symbolic.inference import describe
+from ..symbolic.problem import FUNCTIONS, Budget, Problem
+from ..symbolic.search import MAX_ROWS, search
+from ..symbolic.templates import Template
+from ..symbolic.units import Units
+
+_EFFORT, _LAW_EFFORT = 0.005, 0.03  # for an ensemble's formulas
+_LAWFUL = 0.99  # Where the ensemble scores more, the table may follow an exact law.
+_GAIN = 4.0  # A formula beyond the chosen one must remove this many rows' worth of error: about two standard errors.
+_SPELT_OUT = {"aq": ("div", "sqrt"), "affine": ("add", "mul"), "ramp": ("max", "min")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Knowledge:
+    """What is known of the law before the search."""
+
+    functions: frozenset[str] = frozenset(FUNCTIONS)
+    template: Template | None = None
+    units: Units | None = None
+    monotonic: Mapping[int, int] = field(default_factory=dict)
+    relevance: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table without its wild rows, both as it was measured and with one row for each specimen."""
+
+    readings: Dataset  # Only its targets, weights and groups are read.
+    specimens: Dataset  # whose inputs have their fills
+    index: np.ndarray  # each reading's specimen
+
+    @classmethod
+    def of(cls, data: Dataset, found: Fit) -> "Rows":
+        """Return the rows of `data` that an ensemble was fitted to, encoded as its model reads them."""
+        index = found.specimens[data.rows]
+        readings = data.select(np.flatnonzero(index >= 0)) if found.outliers else data
+        return cls(readings, replace(found.data, inputs=found.model.inputs), index[index >= 0])
+
+
+def spelt_out(functions: Collection[str] | None) -> frozenset[str]:
+    """Return the names that the search has for a list of the ensemble's functions."""
+    return frozenset(part for name in functions or FUNCTIONS for part in _SPELT_OUT.get(name, (name,)))
+
+
+def of_ensemble(rows: Rows, cv_score: float, importances: np.ndarray, options: Options) -> Front:
+    """Search on a budget that adds little to the ensemble's fit."""
+    known = Knowledge(functions=spelt_out(options.settings.get("functions")), relevance=importances)
+    effort = _LAW_EFFORT if cv_score > _LAWFUL else _EFFORT
+    budget = Budget(effort=effort, seed=options.seed, threads=options.threads, clock=Clock(options.deadline))
+    front = find(rows, known, budget)
+    if options.n_folds == 1:  # The user asked for nothing to be held out.
+        return replace(front, entries=tuple(replace(entry, cv_score=np.nan) for entry in front.entries))
+    return front
+
+
+def find(rows: Rows, known: Knowledge, budget: Budget) -> Front:
+    """Search, or fit the template, and describe the formulas that come out."""
+    searched, measured = _problems(rows, known, budget.seed)
+    candidates, chosen = templates.fit(known.template, measured, budget) if known.template else search(searched, budget)
+    entries = [describe(measured, candidate) for candidate in candidates]
+    entries = list(map(known.units.label, entries)) if known.units else entries
+    return _rising(entries, chosen, min(len(searched.y), MAX_ROWS))
+
+
+def _problems(rows: Rows, known: Knowledge, seed: int) -> tuple[Problem, Problem]:
+    """Return the specimens in random order, and their readings, whose errors are those of a new row."""
+    specimens, readings = rows.specimens, rows.readings
+    order = np.random.default_rng(seed).permutation(len(specimens.rows))
+    if len(order) > MAX_ROWS and not known.template:  # Further rows matter only to the inputs' ranges.
+        ends = [np.nanargmax(sign * x) for x in specimens.table.T if not np.isnan(x).all() for sign in (1, -1)]
+        order = np.concatenate([order[:MAX_ROWS], np.setdiff1d(np.array(ends, np.intp), order[:MAX_ROWS])])
+    searched = Problem(
+        table=specimens.table[order],
+        inputs=specimens.inputs,
+        y=specimens.targets[order, 0],
+        weights=specimens.weights[order],
+        groups=None if specimens.groups is None else specimens.groups[order],
+        functions=known.functions,
+        monotonic=known.monotonic,
+        dimensions=known.units.dimensions if known.units else None,
+        relevance=known.relevance,
+    )
+    if len(rows.index) == len(specimens.rows):
+        return searched, searched
+    place = np.full(len(specimens.rows), len(order))
+    place[order] = np.arange(len(order))
+    taken = np.argsort(place[rows.index], kind="stable")[: np.count_nonzero(place[rows.index] < len(order))]
+    # A template's errors are the textbook's, which count each reading. Otherwise repeats are held out together.
+    groups = rows.index if readings.groups is None and not known.template else readings.groups
+    return searched, replace(
+        searched,
+        table=specimens.table[rows.index[taken]],
+        y=readings.targets[taken, 0],
+        weights=readings.weights[taken],
+        groups=None if groups is None else groups[taken],
+    )
+
+
+def _rising(entries: list[Entry], chosen: int, rows: int) -> Front:
+    """Keep the first formula and the chosen one, and each other that scores better than the last."""
+    kept = entries[:1]
+    for entry in entries[1:chosen]:
+        if kept[-1].cv_score < entry.cv_score < entries[chosen].cv_score:
+            kept.append(entry)
+    kept += [entries[chosen]] * bool(chosen)
+    index = len(kept) - 1
+    for entry in entries[chosen + 1 :]:
+        if (entry.cv_score - kept[-1].cv_score) * rows > _GAIN * (1 - entry.cv_score) + 1e-12 * rows:
+            kept.append(entry)
+    return Front(tuple(kept), index)
+
+
+class FormulasMixin:
+    """For a `TableEstimator` that has a `front_`."""
+
+    front_: Front
+
+    def formulas(self: Any) -> list[Formula]:
+        """Return the front of size against accuracy, smallest first: each formula scores better than the last.
+
+        Unless there is a template, the first is a constant.
+        """
+        check_is_fitted(self, "front_")
+        encode = copy(self)._encode  # A later fit must not change how these formulas read a table.
+        return [Formula(entry, self.inputs_, encode) for entry in self.front_.entries]
+
+    def formula(self, max_terms: int | None = None, max_size: int | None = None) -> Formula:
+        """Return the formula that the search chose to print or, given limits, the best of `formulas` within them.
+
+        Parameters
+        ----------
+        max_terms : int, optional
+            The most parts in the outermost sum, besides the intercept.
+        max_size : int, optional
+            The most nodes.
+        """
+        terms = np.inf if max_terms is None else checks.whole("max_terms", max_terms, 1)
+        nodes = np.inf if max_size is None else checks.whole("max_size", max_size, 1)
+        front = self.formulas()
+        if max_terms is None and max_size is None:
+            return front[self.front_.chosen]
+        if not (within := [formula for formula in front if formula.n_terms <= terms and formula.size <= nodes]):
+            raise ValueError(f"no formula is so short: the first has {front[0].n_terms} terms and size {front[0].size}")
+        return within[-1]
