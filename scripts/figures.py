@@ -1,5 +1,6 @@
 """Draw the pictures in docs/figures: python -m scripts.figures"""
 
+import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,15 @@ def branin(x: np.ndarray) -> float:
     return valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(x[0]) + 10
 
 
+def draw_puromycin() -> None:
+    """Run the first example of the formulas page, which saves its own picture."""
+    page = (FOLDER.parent / "formulas.md").read_text("utf-8")
+    with contextlib.chdir(FOLDER):
+        exec(page.split("```python\n")[1].split("```")[0], {})
+
+
 def main() -> None:
+    draw_puromycin()
     X, X_test, y, y_test = train_test_split(*make_friedman1(1000, 8, noise=1.0, random_state=0), random_state=0)
     model = MEGPRegressor(random_state=0).fit(X, y)
     line = Optimizer({"x": Real(0, 1)}, random_state=0)

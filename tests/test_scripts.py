@@ -8,8 +8,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 
-from scripts import runner
+from scripts import judge, runner
 from scripts.megp import tables
 
 # For each command: the start of a table's title, one of its columns, and the range that the column must lie in.
@@ -18,7 +19,8 @@ QUICK = {
     "raw_tables --methods fastmegp": ("Mean test R²", "fastmegp", 0.85, 1),
     "features --methods fastmegp": ("Test R²", "fastmegp", 0.8, 1),
     "engine authors threads": ("authors", "r2", 0.9, 1),
-    "formulas --parts real laws": ("Means over all", "r2", 0.5, 1),
+    "formulas --parts real threads share": ("Means over all", "r2", 0.5, 1),
+    "laws --effort 0.02 --noise 0 0.01": ("Of 1 laws", "recovered", 1, 1),
     "optimizer.ablation": ("60 evaluations", "ratio", 1e-6, 1e6),
     "optimizer.paper --models 'logistic regression'": ("Geometric mean regret by clusters", "cg-gpucb2", 1e-6, 2),
     "megp tables --methods kpca-cosine+ kpca-cosine pca best-100": ("Table 2", "mean gain in median R²", -0.2, 0.2),
@@ -103,3 +105,18 @@ def test_each_protocol_lies_within_the_larger_ones(monkeypatch):
     (small, few), (middle, many), (whole, _) = (tables.protocol(name, args) for name in ("tsne", "vae", "pca"))
     assert set(small) < set(middle) < set(whole)
     assert [len(set(sets)) for sets in (small, middle, whole)] == [8, 24, 108] and (few, many) == (10, 30)
+
+
+@pytest.mark.parametrize(
+    ("formula", "verdict"),
+    [
+        ("0.998*a*b/(c + 1.003)", True),
+        ("a*b/(c + 1) + 0.001*c", False),
+        ("a**1.01*b/(c + 1)", False),
+        ("0.62*a*b/c**0.62", False),
+        ("3.0*a*b/(c + 1)", False),
+    ],
+)
+def test_the_judge_takes_only_the_law_itself(formula, verdict):
+    law = {"formula": "a*b/(c + 1)", "ranges": dict.fromkeys("abc", (1, 3))}
+    assert judge.is_law(sympy.sympify(formula), law) is verdict
