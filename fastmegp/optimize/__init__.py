@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from .candidates import SpaceExhausted
-from .dimensions import Categorical, Integer, Real
+from .dimensions import Categorical, Integer, Ordinal, Real
 from .loop import minimize
 from .optimizer import Optimizer
-from .results import Explanation, Prediction, Recommendation, Trial
+from .results import Estimate, Explanation, Prediction, Recommendation, Trial
+from .stateless import next_point
 from .strategy import GrowingKappa, Strategy
 
 if TYPE_CHECKING:
@@ -15,10 +16,12 @@ if TYPE_CHECKING:
 __all__ = [
     "CGGPUCBSearchCV",
     "Categorical",
+    "Estimate",
     "Explanation",
     "GrowingKappa",
     "Integer",
     "Optimizer",
+    "Ordinal",
     "Prediction",
     "Real",
     "Recommendation",
@@ -26,6 +29,7 @@ __all__ = [
     "Strategy",
     "Trial",
     "minimize",
+    "next_point",
 ]
 
 

@@ -16,19 +16,23 @@ import numpy as np
 from .._runtime import checks
 from .._runtime.files import StrPath, read_json, write_json
 from .._runtime.schema import Field
-from .dimensions import Categorical, Dimension, Integer, Real
-from .history import DONE, MAX_ID, MAX_TRIALS, PENDING, STATUSES, History, Record
-from .space import MAX_DIMENSIONS, Space
-from .strategy import GrowingKappa, Strategy
+from .candidates import check_possible
+from .dimensions import Categorical, Dimension, Integer, Ordinal, Real
+from .goals import Goals, Readings
+from .history import DONE, MAX_ID, MAX_TRIALS, PENDING, STATUSES, History, Record, status_of
+from .space import MAX_CONSTRAINTS, MAX_DIMENSIONS, MAX_LISTED, OFF, Coordinates, Space
+from .strategy import SWITCHES, GrowingKappa, Strategy
 
 KIND = "fastmegp-campaign"
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 64 * 2**20
 MAX_SEED = 2**64 - 1
 LOCK_SECONDS = 600
 _MAX_NESTING = 20
 _making_lock = threading.Lock()
-_TYPES: dict[str, Any] = {"real": Real, "integer": Integer, "categorical": Categorical}
+_TYPES: dict[str, Any] = {"real": Real, "integer": Integer, "ordinal": Ordinal, "categorical": Categorical}
+_KEYS = ["kind", "format", "space", "strategy", "seed", "next_id", "trials"]
+_OPTIONAL_KEYS = ["maximize", "objectives", "limits", "constraints", "candidates"]
 
 
 class Campaign(NamedTuple):
@@ -53,80 +57,112 @@ def _plain(value: Any, depth: int = 0) -> Any:
 
 
 def _describe(axis: Dimension, label: str) -> dict[str, Any]:
-    if not isinstance(axis, Categorical):
-        return {"type": "integer" if isinstance(axis, Integer) else "real"} | asdict(axis)
-    try:
-        return {"type": "categorical", "choices": list(Categorical(map(_plain, axis.choices)).choices)}
-    except ValueError as error:
-        raise ValueError(f"dimension {label} cannot be saved: {error}; use labels as choices") from None
+    entry = {"type": next(name for name, kind in _TYPES.items() if isinstance(axis, kind))}
+    settings = {field.name: getattr(axis, field.name) for field in fields(axis)}
+    if isinstance(axis, Categorical):
+        try:
+            settings["choices"] = list(Categorical(map(_plain, axis.choices)).choices)
+        except ValueError as error:
+            raise ValueError(f"dimension {label} cannot be saved: {error}; use labels as choices") from None
+    return entry | {key: value for key, value in settings.items() if value is not None or key == "step"}
+
+
+def _describe_point(space: Space, coordinates: Coordinates) -> Any:
+    values = tuple(value if value is OFF else _plain(value) for value in coordinates)
+    return space.point(values) if space.names else list(values)
+
+
+def _describe_trial(record: Record, history: History) -> dict[str, Any]:
+    readings = [None if math.isnan(reading) else reading for reading in record.readings]
+    value = history.goals.named(readings) or readings[0] if record.status == DONE else None
+    x = _describe_point(history.space, record.coordinates)
+    return {"id": record.id, "x": x, "status": record.status, "value": value}
 
 
 def describe(campaign: Campaign) -> dict[str, Any]:
     """Return a campaign as JSON data."""
-    space, kappa = campaign.history.space, campaign.strategy.kappa
+    history, kappa = campaign.history, campaign.strategy.kappa
+    space, goals = history.space, history.goals
     if callable(kappa) and type(kappa) is not GrowingKappa:
         raise ValueError(f"kappa cannot be saved: JSON cannot bring back {kappa!r:.80}; use a number or GrowingKappa")
     axes = [_describe(axis, label) for axis, label in zip(space.dimensions, space.labels, strict=True)]
     if space.names:
         axes = [{"name": name} | axis for name, axis in zip(space.names, axes, strict=True)]
-    trials = []
-    for record in campaign.history.records:
-        x = [_plain(value) for value in record.coordinates]
-        trials.append(
-            {
-                "id": record.id,
-                "x": dict(zip(space.names, x, strict=True)) if space.names else x,
-                "status": record.status,
-                "value": record.value if record.status == DONE else None,
-            }
-        )
+    optional = {
+        "constraints": list(space.constraints),
+        "candidates": [_describe_point(space, coordinates) for coordinates in space.table or ()],
+        "objectives": goals.objectives,
+        "limits": goals.limits,
+    }
     return {
         "kind": KIND,
         "format": FORMAT,
         "space": axes,
-        "maximize": campaign.history.maximize,
+        **{key: value for key, value in optional.items() if value},
+        **({} if goals.names else {"maximize": goals.aims[0] == "max"}),
         "strategy": asdict(campaign.strategy),
         "seed": campaign.seed,
-        "next_id": campaign.history.next_id,
-        "trials": trials,
+        "next_id": history.next_id,
+        "trials": [_describe_trial(record, history) for record in history.records],
     }
 
 
 def _read_dimension(entry: Field) -> Dimension:
     kind = _TYPES[entry["type"].option(_TYPES)]
-    required, optional = (["choices"], []) if kind is Categorical else (["low", "high"], ["log", "step"])
-    members = entry.members(required, ["type", "name", *optional])
+    required = {Categorical: ["choices"], Ordinal: ["levels"]}.get(kind, ["low", "high"])
+    members = entry.members(required, ["type", "name", *(field.name for field in fields(kind))])
     settings = {key: value for key, value in members.items() if key not in ("type", "name")}
     with entry.located():
-        return kind(_plain(settings["choices"], depth=-1)) if kind is Categorical else kind(**settings)
+        if kind is Categorical:
+            settings["choices"] = _plain(settings["choices"], depth=-1)
+        return kind(**settings)
 
 
-def _read_space(field: Field) -> Space:
-    entries = field.items(1, MAX_DIMENSIONS)
+def _read_space(document: Field) -> Space:
+    entries = document["space"].items(1, MAX_DIMENSIONS)
     axes = [_read_dimension(entry) for entry in entries]
     names = [entry.get("name").typed(str | None) for entry in entries]
-    if set(names) == {None}:
-        return Space(axes)
-    if None in names or len(set(names)) < len(names):
+    if set(names) != {None} and (None in names or len(set(names)) < len(names)):
         raise ValueError("every dimension needs a name of its own, or none may have one")
-    return Space(dict(zip(names, axes, strict=True)))
+    constraints = [entry.of(str) for entry in document.get("constraints", []).items(most=MAX_CONSTRAINTS)]
+    candidates = [entry.value for entry in document.get("candidates", []).items(most=MAX_LISTED)]
+    space = Space(axes if None in names else dict(zip(names, axes, strict=True)), constraints, candidates or None)
+    check_possible(space)
+    return space
 
 
-def _read_strategy(entry: Field) -> Strategy:
+def _read_goals(document: Field) -> Goals:
+    objectives = document.get("objectives").value
+    maximize = document["maximize"] if objectives is None else document.get("maximize", False)
+    return Goals.of(objectives, document.get("limits").value, maximize.of(bool))
+
+
+def _read_strategy(entry: Field, version: int) -> Strategy:
     settings = entry.members(optional=[field.name for field in fields(Strategy)])
     if isinstance(settings.get("kappa"), dict):
         settings["kappa"] = GrowingKappa(**entry["kappa"].members(["divisor"]))
+    if version == 1:
+        # It had no replicates. A strategy made from a published rule stays one, and the default stays the default.
+        settings.setdefault("replicates", sum(settings.get(name) is False for name in SWITCHES) < len(SWITCHES) / 2)
     return Strategy(**settings)
 
 
-def _read_trial(entry: Field, space: Space) -> Record:
+def _read_readings(value: Any, goals: Goals) -> Readings:
+    if not goals.names:
+        return (checks.finite("value", value),)
+    if status_of(readings := goals.read(value)) != DONE:
+        raise ValueError('it has no reading, so its status should be "failed" or "pending"')
+    return readings
+
+
+def _read_trial(entry: Field, space: Space, goals: Goals) -> Record:
     members = entry.members(["id", "x", "status", "value"])
     trial_id, status = entry["id"].whole(1, MAX_ID - 1), entry["status"].option(STATUSES)
     with Field(members, f"trial {trial_id}").located():
         if status != DONE and members["value"] is not None:
             raise ValueError(f'it has a value, so its status should be "done", not "{status}"')
-        value = checks.finite("value", members["value"]) if status == DONE else math.nan
-        return Record(trial_id, space.check(members["x"]), status, value)
+        readings = _read_readings(members["value"], goals) if status == DONE else goals.unread
+        return Record(trial_id, space.check(members["x"]), status, readings)
 
 
 def _read(document: Field) -> Campaign:
@@ -134,16 +170,15 @@ def _read(document: Field) -> Campaign:
         raise ValueError("it is not a fastmegp campaign")
     if (version := document["format"].whole(1)) > FORMAT:
         raise ValueError(f"it has format {version} and this release reads {FORMAT}; upgrade fastmegp")
-    # An unknown key is refused because the next save would lose it.
-    document.members(["kind", "format", "space", "maximize", "strategy", "seed", "next_id", "trials"])
-    space = _read_space(document["space"])
-    records = [_read_trial(entry, space) for entry in document["trials"].items(most=MAX_TRIALS)]
+    document.members(_KEYS, _OPTIONAL_KEYS)  # An unknown key is refused because the next save would lose it.
+    space, goals = _read_space(document), _read_goals(document)
+    records = [_read_trial(entry, space, goals) for entry in document["trials"].items(most=MAX_TRIALS)]
     ids = {record.id for record in records}
     if len(ids) < len(records):
         raise ValueError("two trials have the same id")
     next_id = max(document["next_id"].whole(1, MAX_ID), max(ids, default=0) + 1)
-    history = History.of(space, document["maximize"].of(bool), records, next_id)
-    return Campaign(history, _read_strategy(document["strategy"]), document["seed"].whole(0, MAX_SEED))
+    history = History.of(space, goals, records, next_id)
+    return Campaign(history, _read_strategy(document["strategy"], version), document["seed"].whole(0, MAX_SEED))
 
 
 def _parse(path: StrPath) -> Campaign:

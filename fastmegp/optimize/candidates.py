@@ -1,7 +1,6 @@
 """Drawing candidate points in a box of the unit cube, and keeping those not yet tried."""
 
 from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +8,15 @@ from scipy.stats import qmc
 
 from .._runtime.jit import kernel
 from .history import History
+from .projection import repair
 from .space import Space
 from .surrogate.gp import squared_distances
 
 JUMP_RATE = 0.3  # the highest chance that a scattered candidate jumps on any one discrete axis
 SAME = 1e-6  # points this close on every axis of the unit cube are duplicates
 N_FILLING = 32  # candidates for filling a gap in the initial design
+N_SEARCHED = 2048  # candidates in each try to find any allowed point, or any untried one
+TRIES = 4
 
 
 class SpaceExhausted(RuntimeError):
@@ -74,13 +76,18 @@ class Box(NamedTuple):
         return cls(space, low, np.minimum(center + half_width, 1) - low)
 
     def inside(self, points: np.ndarray) -> np.ndarray:
-        """Express points of the unit cube in the box's coordinates."""
-        return (points - self.low) / self.width
+        """Express points of the unit cube as the model's features, in the box's coordinates."""
+        return self.space.features((points - self.low) / self.width)
+
+    def gaps(self, points: np.ndarray, centers: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Return each point's squared distance from the nearest centre, in length scales."""
+        categorical = self.space.categorical_features
+        return squared_distances(self.inside(centers), self.inside(points), 1 / lengths, categorical).min(axis=0)
 
     def spread(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Return Sobol points, shifted at random, that fill the box."""
+        """Return Sobol points, shifted at random, that fill the box, or the part of it within the constraints."""
         shifted = sobol(self.space.n_dims, count, 0) + rng.random(self.space.n_dims)
-        return self.space.snap(self.low + self.width * (shifted - np.floor(shifted)))
+        return repair(self.space, self.low + self.width * (shifted - np.floor(shifted)), rng)
 
     def scatter(
         self, centers: np.ndarray, count: int, radii: tuple[float, float], lengths: np.ndarray, rng: np.random.Generator
@@ -88,7 +95,7 @@ class Box(NamedTuple):
         """Return Gaussian steps from the centres, of log-uniform radius in units of the length scales."""
         space = self.space
         radius = radii[0] * (radii[1] / radii[0]) ** rng.random((count, 1))
-        spread = radius * (np.minimum(lengths, 1) * self.width)
+        spread = radius * (np.minimum(lengths[: space.n_dims], 1) * self.width)
         origins = centers[np.arange(count) % len(centers)]
         points = origins + spread * rng.standard_normal(origins.shape)
         if space.discrete.any():
@@ -98,7 +105,7 @@ class Box(NamedTuple):
             points = np.where(
                 space.categorical, np.where(jumps, abs(draws), origins), points + jumps * 2 * draws / space.levels
             )
-        return space.snap(np.minimum(np.maximum(points, self.low), self.low + self.width))
+        return repair(space, np.minimum(np.maximum(points, self.low), self.low + self.width), rng)
 
 
 def distances(space: Space, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -111,27 +118,62 @@ def untried(history: History, candidates: np.ndarray) -> np.ndarray:
     return candidates[~is_near(candidates, history.points, np.full(history.space.n_dims, SAME))]
 
 
+def _any_point(space: Space) -> bool:
+    if space.listed is not None:
+        return bool(len(space.listed))
+    rng = np.random.default_rng(0)
+    return any(len(Box.whole(space).spread(count, rng)) for count in [N_FILLING] + [N_SEARCHED] * TRIES)
+
+
+def check_possible(space: Space) -> None:
+    """Raise ValueError if no point is allowed, naming constraints that conflict and none that play no part."""
+    if not space.constraints and space.table is None or _any_point(space):
+        return
+    if space.table is not None:
+        raise ValueError("none of the candidates lies within the bounds and constraints")
+    needed = list(space.constraints)
+    for text in space.constraints[:20]:
+        others = [other for other in needed if other != text]
+        if others and not _any_point(Space(space.spec, others)):
+            needed = others
+    raise ValueError(f"found no point within the bounds and steps that meets {' and '.join(map(repr, needed)):.1000}")
+
+
 def fresh(history: History, count: int, rng: np.random.Generator) -> np.ndarray:
     """Return some untried points from all over the space."""
     space = history.space
-    found = untried(history, Box.whole(space).spread(count, rng))
-    if not len(found) and space.discrete.all():
-        seen = {row.tobytes() for row in history.points}
-        found = np.array(list(islice((row for row in space.grid() if row.tobytes() not in seen), count)))
-        if not len(found):
+    if space.table is None and len(found := untried(history, Box.whole(space).spread(count, rng))):
+        return found
+    if space.listed is not None:
+        if not len(found := untried(history, space.listed)):
             raise SpaceExhausted(f"the space is exhausted: all {space.size:,} points are tried or pending")
-    return found if len(found) else fresh(history, count, rng)
+        return found[rng.choice(len(found), min(count, len(found)), replace=False)]
+    for _ in range(TRIES):
+        if len(found := untried(history, Box.whole(space).spread(N_SEARCHED, rng))):
+            return found[:count]
+    raise SpaceExhausted("the space is exhausted: every allowed point that was found is tried or pending")
+
+
+def _drawn_in(history: History, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Move points part of the way to their centre, since projection leaves most of them on the boundary."""
+    space = history.space
+    shares = np.where(space.categorical, 0, rng.uniform(0.1, 0.4))
+    moved = untried(history, repair(space, points + shares * (points.mean(axis=0) - points), rng))
+    return moved if len(moved) else points
 
 
 def initial_point(history: History, seed: int, rng: np.random.Generator) -> np.ndarray:
-    """Follow a Sobol sequence, or after failures and points from elsewhere, fill the largest gap."""
+    """Follow a Sobol sequence or, where that cannot be done or has been left, fill the largest gap."""
     space, failures = history.space, history.points[history.failed]
-    design = space.snap(sobol(space.n_dims, len(history) + 1, seed).copy())
-    on_course = np.abs(design[:-1] - history.points).max(initial=0) < 0.01 and not len(failures)
-    if on_course and len(untried(history, design[-1:])):
-        return design[-1]
+    if space.table is None and not space.constraints:
+        design = space.snap(sobol(space.n_dims, len(history) + 1, seed).copy())
+        on_course = np.abs(design[:-1] - history.points).max(initial=0) < 0.01 and not len(failures)
+        if on_course and len(untried(history, design[-1:])):
+            return design[-1]
     candidates = fresh(history, N_FILLING, rng)
-    gaps = distances(space, candidates, history.points).min(axis=1)
+    if space.table is None and space.constraints:
+        candidates = _drawn_in(history, candidates, rng)
+    gaps = distances(space, candidates, history.points).min(axis=1, initial=np.inf)
     if len(failures):
         gaps *= np.sqrt(distances(space, candidates, failures).min(axis=1))
     return candidates[gaps.argmax()]

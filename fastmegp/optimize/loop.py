@@ -3,7 +3,8 @@
 import math
 import numbers
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,25 +15,30 @@ from .._runtime.files import StrPath
 from .._runtime.progress import Bar
 from . import campaign
 from .candidates import SpaceExhausted
+from .goals import Aim, Limit, Value
 from .history import MAX_TRIALS
 from .optimizer import Optimizer, Seed
 from .space import Point, SpaceLike
 from .strategy import Strategy
+from .workers import Workers, open_workers
 
 
 def _result(optimizer: Optimizer, message: str, success: bool = True) -> OptimizeResult:
     best = optimizer.best
     trials = [trial for trial in optimizer.trials if trial.status != "pending"]
+    lack = "is feasible and has every objective" if optimizer._history.done.any() else "succeeded"
+    named = {"outputs": best and best.outputs, "pareto": optimizer.pareto} if optimizer.objectives else {}
     return OptimizeResult(
         x=None if best is None else best.x,
         fun=math.nan if best is None else best.value,
         success=success and best is not None,
-        message=message if best is not None else f"{message}; no trial succeeded",
+        message=message if best is not None else f"{message}; no trial {lack}",
         nfev=len(trials),
         x_iters=[trial.x for trial in trials],
         func_vals=np.array([trial.value for trial in trials]),
         trials=trials,
         optimizer=optimizer,
+        **named,
     )
 
 
@@ -48,8 +54,10 @@ def _initial_points(optimizer: Optimizer, x0: Any, n_calls: int) -> list[Point]:
         raise ValueError(f"x0 holds {len(points)} points, but n_calls, which counts them, is {n_calls}")
     checked = [space.check(point) for point in points]
     for coordinates in checked:
-        if not space.contains(coordinates):
+        if not space.within(space.encode(coordinates)[None])[0]:
             raise ValueError(f"x0 holds a point outside the bounds: {space.point(coordinates)}")
+        if broken := space.broken(coordinates):
+            raise ValueError(f"x0 holds a point that breaks {broken[0]!r}: {space.point(coordinates)}")
     return [space.point(coordinates) for coordinates in checked]
 
 
@@ -58,8 +66,9 @@ def _resume(checkpoint: StrPath, new: Optimizer, seeded: bool) -> Optimizer:
     old = Optimizer.load(checkpoint)
     saved, wanted = campaign.describe(old._campaign), campaign.describe(new._campaign)
     settings = {"space": "space", "maximize": "direction", "strategy": "strategy"}
+    settings |= {key: f"set of {key}" for key in ("objectives", "limits", "constraints", "candidates")}
     for key, name in (settings | {"seed": "random_state"} if seeded else settings).items():
-        if saved[key] != wanted[key]:
+        if saved.get(key) != wanted.get(key):
             raise ValueError(
                 f"{checkpoint} is a campaign with another {name}; "
                 "pass its settings to resume it, or name another checkpoint to start afresh"
@@ -67,15 +76,18 @@ def _resume(checkpoint: StrPath, new: Optimizer, seeded: bool) -> Optimizer:
     return old
 
 
-def _queue(optimizer: Optimizer, initial: list[Point]) -> list[Point]:
-    """Return the points to evaluate before asking: pending ones, then initial ones that no trial accounts for."""
-    tried, queue = [record.coordinates for record in optimizer._history.records], []
+def _points(optimizer: Optimizer, initial: list[Point]) -> Iterator[Point]:
+    """Yield the points to evaluate, each pending by then: old ones, initial ones not yet tried, and suggestions."""
+    tried = [record.coordinates for record in optimizer._history.records]
+    yield from [trial.x for trial in optimizer.pending]
     for x in initial:
         if tried and (coordinates := optimizer._space.check(x)) in tried:
             tried.remove(coordinates)
         else:
-            queue.append(x)
-    return [trial.x for trial in optimizer.pending] + queue
+            yield optimizer.reserve(x).x
+    with suppress(SpaceExhausted):
+        while True:
+            yield optimizer.ask()
 
 
 def _stops(callback: Callable[[OptimizeResult], Any], optimizer: Optimizer) -> bool:
@@ -86,11 +98,39 @@ def _stops(callback: Callable[[OptimizeResult], Any], optimizer: Optimizer) -> b
     return isinstance(answer, bool | np.bool_) and bool(answer)
 
 
+def _run(
+    workers: Workers, points: Iterator[Point], count: int, deadline: float, record: Callable[[Point, Value], bool]
+) -> str:
+    """Keep the workers busy until there is a reason to stop, and return it. What has started always finishes."""
+    reason, started, running = None, 0, 0
+    while True:
+        while reason is None and running < workers.size:
+            if started >= count:
+                reason = "n_calls reached"
+            elif started and time.monotonic() >= deadline:
+                reason = "max_time reached"
+            elif (x := next(points, None)) is None:
+                reason = "the space is exhausted"
+            else:
+                workers.start(x)
+                started, running = started + 1, running + 1
+        if reason is not None and not running:
+            return reason
+        running -= 1
+        if record(*workers.finish()):
+            reason = "stopped by the callback"
+
+
 def minimize(
-    func: Callable[[Point], float | None],
+    func: Callable[[Point], Value],
     space: SpaceLike,
     n_calls: int = 60,
     *,
+    constraints: Sequence[str] | None = None,
+    objectives: Mapping[str, Aim] | None = None,
+    limits: Mapping[str, Limit] | None = None,
+    candidates: Any = None,
+    n_jobs: int | None = None,
     x0: Any = None,
     callback: Callable[[OptimizeResult], Any] | None = None,
     max_time: float | None = None,
@@ -104,12 +144,18 @@ def minimize(
     Parameters
     ----------
     func : callable
-        Takes a point and returns a number. NaN, infinity and None are failed trials.
+        Takes a point and returns a number, or with `objectives` a dict of numbers. NaN, infinity and
+        None are failed trials.
     space : list or dict
         A list of ``(low, high)`` pairs, whose points are arrays; or a dict from names to `Real`,
-        `Integer` and `Categorical`, whose points are dicts.
+        `Integer`, `Ordinal` and `Categorical`, whose points are dicts.
     n_calls : int, default=60
         The number of evaluations, counting `x0` and failures.
+    constraints, objectives, limits, candidates : optional
+        As for `Optimizer`.
+    n_jobs : int, optional
+        Evaluations at once, in joblib's workers; −1 means one for each core. A worker gets a new point as soon
+        as it is free, so the points depend on which evaluation ends first, whatever the `random_state`.
     x0 : point or list of points, optional
         Evaluated first.
     callback : callable, optional
@@ -129,8 +175,9 @@ def minimize(
     Returns
     -------
     OptimizeResult
-        `x` and `fun` (the best reading), `success`, `message`, `nfev`, `x_iters`, `func_vals`,
-        `trials`, and the `optimizer`, which can recommend, be saved or go on.
+        `x` and `fun` (the best feasible reading, as in `Optimizer.best`), `success`,
+        `message`, `nfev`, `x_iters`, `func_vals`, `trials`, and the `optimizer`, which can recommend, be saved
+        or go on. With `objectives` it also has the `outputs` at `x`, and the `pareto` front.
 
     Notes
     -----
@@ -147,35 +194,29 @@ def minimize(
         raise ValueError("func and callback must be callable")
     n_calls = checks.whole("n_calls", n_calls, 1, MAX_TRIALS)
     deadline = time.monotonic() + (math.inf if max_time is None else checks.bounded("max_time", max_time, 0))
-    optimizer = Optimizer(space, strategy=strategy, random_state=random_state)
+    goals: dict[str, Any] = {"objectives": objectives, "limits": limits, "constraints": constraints}
+    optimizer = Optimizer(space, **goals, candidates=candidates, strategy=strategy, random_state=random_state)
     initial = _initial_points(optimizer, x0, n_calls)
     if checkpoint is not None and campaign.has_content(checkpoint):
         optimizer = _resume(checkpoint, optimizer, isinstance(random_state, numbers.Real))
-    queue, n_finished = _queue(optimizer, initial), len(optimizer.trials) - len(optimizer.pending)
+    n_finished = len(optimizer.trials) - len(optimizer.pending)
     if checkpoint is not None and n_finished < n_calls:
         optimizer.save(checkpoint)  # A file that cannot be written is found out before any evaluation.
 
-    def search(bar: Bar) -> str:
-        for call in range(n_calls - n_finished):
-            if call and time.monotonic() >= deadline:
-                return "max_time reached"
-            try:
-                x = queue[call] if call < len(queue) else optimizer.ask()
-            except SpaceExhausted:
-                return "the space is exhausted"
-            optimizer.tell(x, func(x.copy()))
-            if checkpoint is not None:
-                optimizer.save(checkpoint)
-            if verbose and (best := optimizer.best):
-                bar.set_postfix(best=best.value, refresh=False)
-            bar.update()
-            if callback is not None and _stops(callback, optimizer):
-                return "stopped by the callback"
-        return "n_calls reached"
+    def record(x: Point, value: Value) -> bool:
+        optimizer.tell(x, value)
+        if checkpoint is not None:
+            optimizer.save(checkpoint)
+        if verbose and (best := optimizer.best):
+            bar.set_postfix(best=best.value, refresh=False)
+        bar.update()
+        return callback is not None and _stops(callback, optimizer)
 
+    n_jobs = None if n_jobs is None else checks.whole("n_jobs", n_jobs)
     try:
-        with Bar(total=n_calls, initial=min(n_finished, n_calls), desc="minimize", disable=not verbose) as bar:
-            message = search(bar)
+        bar = Bar(total=n_calls, initial=min(n_finished, n_calls), desc="minimize", disable=not verbose)
+        with bar, open_workers(func, n_jobs) as workers:
+            message = _run(workers, _points(optimizer, initial), n_calls - n_finished, deadline, record)
     except KeyboardInterrupt:
         return _result(optimizer, "interrupted", success=False)
     except BaseException as error:

@@ -44,12 +44,14 @@ class Screen:
             # A second process learns where trials fail, so that failures need no invented values.
             finished = ~history.pending
             failures = history.failed[finished].astype(float)
-            self._risk = Surrogate(history.points[finished], failures, self._space.categorical)
+            self._risk = Surrogate(
+                self._space.features(history.points[finished]), failures, self._space.categorical_features
+            )
 
     def __call__(self, candidates: np.ndarray, box: Box) -> Objections:
         risky = crowded = stalled = np.zeros(len(candidates), dtype=bool)
         if self._risk is not None:
-            risky = self._risk.restore(self._risk.process.predict(candidates)[0]) > MAX_RISK
+            risky = self._risk.restore(self._risk.process.predict(self._space.features(candidates))[0]) > MAX_RISK
         if len(self._pending):
             crowded = is_near(candidates, self._pending, np.where(self._space.categorical, 0, PENDING_GAP * box.width))
         if len(self.stalled):

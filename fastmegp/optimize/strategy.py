@@ -9,7 +9,7 @@ from .._runtime import checks
 
 RULES = ("cg-gpucb2", "cg-gpucb-nn", "gp-ucb")
 CLUSTERINGS = ("kmeans", "mixture")
-_SWITCHES = ("warp", "pessimistic", "local_candidates", "refine", "local_steps", "restarts")
+SWITCHES = ("warp", "pessimistic", "local_candidates", "refine", "local_steps", "restarts", "replicates")
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ class Strategy:
         Alternate with steps that model only the neighbourhood of the best point.
     restarts : bool, default=True
         Move on from neighbourhoods that have stopped improving, or have nothing left to gain.
+    replicates : bool, default=True
+        Repeat a trial when the readings look noisy and no new point is worth more.
     """
 
     rule: str = "cg-gpucb2"
@@ -83,6 +85,7 @@ class Strategy:
     refine: bool = True
     local_steps: bool = True
     restarts: bool = True
+    replicates: bool = True
 
     def __post_init__(self) -> None:
         checks.option("rule", self.rule, RULES)
@@ -92,7 +95,7 @@ class Strategy:
             "n_initial": checks.whole("n_initial", self.n_initial, 1, 10_000),
             "n_candidates": checks.whole("n_candidates", self.n_candidates, 1, 2**14),
             "kappa": self.kappa if callable(self.kappa) else check_kappa(self.kappa),
-        } | {name: checks.flag(name, getattr(self, name)) for name in _SWITCHES}
+        } | {name: checks.flag(name, getattr(self, name)) for name in SWITCHES}
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -109,7 +112,7 @@ class Strategy:
             `n_candidates` to 1,024.
         """
         settings: dict[str, Any] = {"kappa": 2.0, "n_initial": 10, "n_candidates": 1024}
-        settings |= dict.fromkeys(_SWITCHES, False)
+        settings |= dict.fromkeys(SWITCHES, False)
         return cls(rule, **settings | overrides)
 
 

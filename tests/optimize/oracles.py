@@ -1,6 +1,10 @@
 """Slow, obvious versions of what the optimiser computes. They share no code with it."""
 
+from itertools import pairwise, product
+
 import numpy as np
+from scipy.integrate import quad
+from scipy.special import ndtr
 
 
 def correlation(first, second, lengths, categorical):
@@ -52,3 +56,24 @@ def inertia(plane, centers):
 
 def is_near(candidates, points, reach):
     return [any(all(abs(candidate - point) <= reach) for point in points) for candidate in candidates]
+
+
+def front(losses):
+    """The rows that no other matches or beats everywhere, but for the first of equal rows."""
+    rows = range(len(losses))
+    return [
+        i for i in rows if not any(all(losses[j] <= losses[i]) and (any(losses[j] < losses[i]) or j < i) for j in rows)
+    ]
+
+
+def expected_gain(losses, reference, mean, std, folded):
+    """Integrate, over every undominated cell of a grid, the chance that a normal draw dominates a point in it."""
+    edges = [np.unique([-5, 0, *np.minimum(column, end), end]) for column, end in zip(losses.T, reference, strict=True)]
+
+    def chance(y, j):
+        below = ndtr((y - mean[j]) / std[j])
+        return max(below - ndtr((-y - mean[j]) / std[j]), 0) if folded[j] else below
+
+    parts = [[(low, quad(chance, low, high, (j,))[0]) for low, high in pairwise(row)] for j, row in enumerate(edges)]
+    cells = (np.transpose(cell) for cell in product(*parts))
+    return sum(shares.prod() for corner, shares in cells if not (losses <= corner).all(axis=1).any())

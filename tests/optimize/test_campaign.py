@@ -137,7 +137,7 @@ def test_a_kappa_function_is_refused_by_name(tmp_path):
     ("change", "message"),
     [
         ({"kind": "model"}, "not a fastmegp campaign"),
-        ({"format": 2}, "upgrade"),
+        ({"format": 3}, "upgrade"),
         ({"notes": "mine"}, "unknown key 'notes'"),
         ({"trials": DOCUMENT["trials"] * 2}, "same id"),
         ({"trials": [DOCUMENT["trials"][-1] | {"value": 3}]}, "trial 5: it has a value"),

@@ -23,7 +23,8 @@ def test_decoded_points_lie_in_the_space_where_the_model_saw_them(axis, unit):
     space = Space({"x": axis})
     snapped = space.snap(np.array([[unit]]))[0]
     coordinates = space.decode(snapped)
-    assert space.contains(coordinates)
+    assert isinstance(axis, Categorical) or axis.low <= coordinates[0] <= axis.high
+    assert space.within(space.encode(coordinates)[None])
     assert space.check(space.point(coordinates)) == coordinates
     assert space.encode(coordinates) == pytest.approx(snapped, abs=1e-7)
 

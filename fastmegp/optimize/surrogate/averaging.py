@@ -99,13 +99,13 @@ class Average:
             self._processes.append(GaussianProcess(points[rows], targets.warped[target, rows], categorical, prior))
             self._knees.append(targets.knees[target])
 
-    def interval(self, queries: np.ndarray, coverage: float) -> np.ndarray:
-        """Return three rows: the median at each query, and the lower and upper ends of its central interval."""
+    def quantiles(self, queries: np.ndarray, levels: list[float]) -> np.ndarray:
+        """Return a row for each level, with a column for each query. The levels lie evenly about the median."""
         mean, std = np.stack([process.predict(queries, unknown_mean=True) for process in self._processes], axis=1)
-        tail = min((1 + coverage) / 2, 1 - 1e-12)
         # Each t gives way to the normal with the same interval, whose distribution function is far cheaper.
-        std = np.maximum(std, 1e-100) * (stdtrit(self._freedom, max(tail, 0.6)) / ndtri(max(tail, 0.6)))
-        return self._targets.restore(np.array([self._quantile(mean, std, level) for level in (0.5, 1 - tail, tail)]))
+        tail = max(*levels, 0.6)
+        std = np.maximum(std, 1e-100) * (stdtrit(self._freedom, tail) / ndtri(tail))
+        return self._targets.restore(np.array([self._quantile(mean, std, level) for level in levels]))
 
     def _quantile(self, mean: np.ndarray, std: np.ndarray, level: float) -> np.ndarray:
         """Bisect between the processes' own quantiles, which may be orders of magnitude apart."""

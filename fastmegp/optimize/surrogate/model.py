@@ -12,6 +12,7 @@ MAX_FITTED = 100  # observations that choose the hyperparameters
 MAX_MODELLED = 300  # observations in the posterior
 MAX_PENDING = 200  # the latest pending points in the posterior
 KNEES = (math.inf, 1.0, 0.3)  # z becomes knee · log(1 + z/knee); the first leaves it as it is
+TAIL_KNEES = (1.0, 0.2, 0.03)  # of two-sided warps, in typical distances from the pivot
 _MAX_RATIO = 1e12  # of the range of values to their unit, so that squares stay finite
 
 
@@ -68,6 +69,42 @@ class Targets:
         with np.errstate(over="ignore"):
             return np.ldexp(self._least + self._unit * z, self._exponent)
 
+    def to_model(self, values: np.ndarray, choice: int) -> np.ndarray:
+        """Map values to the scale of one row of `warped`."""
+        return warped((np.ldexp(values, -self._exponent) - self._least) / self._unit, self.knees[choice])
+
+    def from_model(self, modelled: np.ndarray, choice: int) -> np.ndarray:
+        """Invert `to_model`."""
+        return self.restore(unwarped(modelled, self.knees[choice]))
+
+
+class TwoSidedTargets(Targets):
+    """For an output whose long tail may point either way, or both. Each warp is asinh((z − pivot) / knee).
+
+    With its pivot at the least or greatest value, that is a logarithm which is defined everywhere.
+    """
+
+    def __init__(self, values: np.ndarray, warp: bool) -> None:
+        super().__init__(values, warp=False)
+        ordered = np.sort(self.z)
+        self._warps = [(ordered[len(values) // 2], _MAX_RATIO**2)]  # as good as none
+        for pivot, shares in ((ordered[0], TAIL_KNEES), (ordered[-1], TAIL_KNEES), (self._warps[0][0], (1.0,))):
+            gaps = np.sort(np.abs(ordered - pivot))
+            self._warps += [(pivot, share * (gaps[len(gaps) * 2 // 3] or gaps[-1])) for share in shares if warp]
+        self._pivots, self._knees = np.transpose(self._warps)[:, :, None]
+        self.warped = self._knees * np.arcsinh((self.z - self._pivots) / self._knees)
+
+    def log_jacobians(self, rows: np.ndarray) -> np.ndarray:
+        return -np.log1p(np.square((self.z[rows] - self._pivots) / self._knees)).sum(axis=1) / 2
+
+    def to_model(self, values: np.ndarray, choice: int) -> np.ndarray:
+        pivot, knee = self._warps[choice]
+        return knee * np.arcsinh((super().to_model(values, 0) - pivot) / knee)
+
+    def from_model(self, modelled: np.ndarray, choice: int) -> np.ndarray:
+        pivot, knee = self._warps[choice]
+        return self.restore(pivot + knee * np.sinh(np.clip(modelled / knee, -50, 50)))
+
 
 class Surrogate:
     """The most probable process, on the scale of its most probable warp.
@@ -85,17 +122,27 @@ class Surrogate:
         pending: np.ndarray | None = None,
         warp: bool = False,
         pessimistic: bool = False,
+        two_sided: bool = False,
     ) -> None:
-        self._targets = targets = Targets(values, warp)
+        self._targets = targets = (TwoSidedTargets if two_sided else Targets)(values, warp)
         rows = subset(points, targets.z, categorical, MAX_FITTED)
         prior, choice = likelihood.fit(points[rows], targets.warped[:, rows], targets.log_jacobians(rows), categorical)
-        self._knee = targets.knees[choice]
+        self._choice = choice
         if pessimistic:
             prior = replace(prior, mean=max(prior.mean, targets.warped[choice].max()))
         rows = subset(points, targets.z, categorical, MAX_MODELLED)
         modelled = points[rows] if pending is None else np.concatenate([points[rows], pending[-MAX_PENDING:]])
         self.process = GaussianProcess(modelled, targets.warped[choice, rows], categorical, prior)
 
+    @property
+    def unit(self) -> float:
+        """A power of two near the size of the largest value."""
+        return math.ldexp(1.0, self._targets._exponent - 1)
+
     def restore(self, modelled: np.ndarray) -> np.ndarray:
         """Map values from the model's scale back to the objective's."""
-        return self._targets.restore(unwarped(modelled, self._knee))
+        return self._targets.from_model(modelled, self._choice)
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """Invert `restore`."""
+        return self._targets.to_model(values, self._choice)
