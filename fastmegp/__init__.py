@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._runtime.checks import DataWarning
     from .estimators import MEGPClassifier, MEGPRegressor, MEGPTransformer, SymbolicRegressor, load
-    from .optimize import Categorical, CGGPUCBSearchCV, Integer, Optimizer, Real, minimize
+    from .optimize import Categorical, CGGPUCBSearchCV, Integer, Optimizer, Ordinal, Real, minimize
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "MEGPRegressor",
     "MEGPTransformer",
     "Optimizer",
+    "Ordinal",
     "Real",
     "SymbolicRegressor",
     "load",
