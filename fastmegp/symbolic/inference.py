@@ -126,9 +126,10 @@ def _printed(
         return float(np.square((rows.y - prediction) * root).sum())
 
     values, inverse = np.array(list(candidate.values.values()), np.float64), linear.inverse[:named]
+    errors = np.hypot.reduce(inverse, axis=1, initial=0.0) * math.sqrt(variance)
     facts = {
         "optimum": values + inverse @ step,
-        "errors": np.hypot.reduce(inverse, axis=1, initial=0.0) * math.sqrt(variance),
+        "errors": np.where(linear.determined[:named], errors, math.inf),
         "lengths": linear.lengths[:named],
         "variance": variance + 10 * PRECISION**2 * float(np.square(rows.y * root).sum()),
     }

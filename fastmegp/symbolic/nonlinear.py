@@ -28,11 +28,11 @@ OVERWHELMING, OVERWHELMING_PER_ROW = 12.0, 0.3
 CLOSE = 1e-3  # A plain fit whose error on every row is a smaller share than this is kept in any case.
 
 
-def _degree(node: Expression, names: Collection[str]) -> int:
+def degree(node: Expression, names: Collection[str]) -> int:
     """Return 0 if a part holds none of the constants, 1 if it is linear in them together, and otherwise more."""
     if node[0] not in OPERATORS:
         return int(node[0] == "constant" and node[1] in names)
-    degrees = [_degree(operand, names) for operand in node[1:]]
+    degrees = [degree(operand, names) for operand in node[1:]]
     if node[0] in ("+", "-", "neg"):
         return max(degrees)
     return sum(degrees) if node[0] == "*" or (node[0] == "/" and not degrees[1]) else 2 * any(degrees)
@@ -40,14 +40,16 @@ def _degree(node: Expression, names: Collection[str]) -> int:
 
 def _damped_step(slopes: np.ndarray, residuals: np.ndarray, damping: np.ndarray | float) -> np.ndarray:
     """Solve each start's damped normal equations. A start whose numbers are not finite stays where it is."""
+    peaks = np.maximum(np.abs(slopes).max(axis=2), 1e-300)  # A in A*exp(k*year) has slopes whose squares overflow.
+    slopes = slopes / peaks[..., None]
     gram, pull = slopes @ slopes.transpose(0, 2, 1), (slopes @ residuals[..., None])[..., 0]
     lengths = np.sqrt(np.einsum("sii->si", gram))
-    lengths = np.where(lengths > 1e-150, lengths, np.inf)
+    lengths = np.where(lengths > 0, lengths, np.inf)
     gram, pull = gram / lengths[:, :, None] / lengths[:, None, :], pull / lengths
     broken = ~(np.isfinite(gram).all(axis=(1, 2)) & np.isfinite(pull).all(axis=1))
     gram[broken], pull[broken] = 0.0, 0.0
     np.einsum("sii->si", gram)[...] += damping + 1e-13
-    return np.linalg.solve(gram, pull[..., None])[..., 0] / lengths
+    return np.linalg.solve(gram, pull[..., None])[..., 0] / lengths / peaks
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,14 @@ class Squares:
         """The places of constants in which the shape is linear, all together."""
         chosen: list[str] = []
         for name in self.names:
-            if _degree(self.shape, [*chosen, name]) <= 1:
+            if degree(self.shape, [*chosen, name]) <= 1:
                 chosen.append(name)
         return list(map(self.names.index, chosen))
+
+    @cached_property
+    def has_wave(self) -> bool:
+        """Whether a constant lies inside a sine or a cosine."""
+        return any(node[0] in ("sin", "cos") and degree(node, self.names) for node in walk(self.shape))
 
     @cached_property
     def floor(self) -> float:
@@ -142,7 +149,7 @@ class Squares:
             return np.clip(np.nan_to_num(-self.at(point[None])[0][0], nan=1e100), -1e100, 1e100)
 
         def slopes(point: np.ndarray) -> np.ndarray:
-            return np.clip(self.at(point[None], places)[1][0].T, -1e150, 1e150)
+            return np.clip(self.at(point[None], places)[1][0].T, -1e300, 1e300)
 
         method = "lm" if len(self.y) >= len(point) else "trf"
         limits = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": 10 if clock.expired() else 300}
@@ -190,13 +197,15 @@ def optima(
         return [squares.finish(squares.projected(np.zeros((1, len(squares.names))))[0][0], clock)]
     screen = squares.head(max(SCREENED_ROWS, 10 * len(squares.names)))
     share = 1.5 / (len(squares.names) - len(squares.linear))
+    # A frequency must be drawn to within one turn across the rows, which is a narrow target.
+    draws = DRAWS * (6 if squares.has_wave else 1)
     points, losses = np.empty((0, len(squares.names))), np.empty(0)
     for turn in range(max(1, round(ROUNDS * effort))):
-        fresh = draw(DRAWS)
+        fresh = draw(draws)
         if turn % 2:
-            parents = points[rng.choice(_distinct(losses, 3, 1e-2), DRAWS)]
+            parents = points[rng.choice(_distinct(losses, 3, 1e-2), draws)]
             fresh = np.where(rng.random(fresh.shape) < min(share, 0.5), fresh, parents)
-        scores = np.concatenate([screen.projected(part)[1] for part in np.split(fresh, DRAWS // 64)])
+        scores = np.concatenate([screen.projected(part)[1] for part in np.split(fresh, draws // 64)])
         ranked = _distinct(scores, DRAWS // 2, 1e-9)
         # The best scores often share one basin, so half of the descents start from the rest.
         chosen = np.append(ranked[: DESCENTS // 2], rng.permutation(ranked[DESCENTS // 2 :])[: DESCENTS // 2])
@@ -205,9 +214,9 @@ def optima(
         if clock.expired() or losses.min() <= screen.floor:
             break
     copies = np.flatnonzero(losses <= losses.min() * (1 + 1e-4) + screen.floor)
-    plainest = sorted(copies, key=lambda i: oddness(screen, points[i]))[:2]
-    points = screen.descend(points[[*plainest, *_distinct(losses, FINISHED, 1e-3)]], 5 * STEPS, clock)[0]
-    return [_positive(squares, squares.finish(point, clock)) for point in points]
+    simplest = sorted(copies, key=lambda i: oddness(screen, points[i]))[:2]
+    points = screen.descend(points[[*simplest, *_distinct(losses, FINISHED, 1e-3)]], 5 * STEPS, clock)[0]
+    return [squares.finish(point, clock) for point in points]
 
 
 def oddness(squares: Squares, point: np.ndarray) -> tuple[int, float]:
@@ -216,14 +225,16 @@ def oddness(squares: Squares, point: np.ndarray) -> tuple[int, float]:
     return int((point < 0).sum()), float(np.abs(slopes * point[:, None]).sum())
 
 
-def _positive(squares: Squares, point: np.ndarray) -> np.ndarray:
-    """Turn negative constants, such as the width of a peak, positive where that changes nothing."""
-    allowed = squares.loss(point) * (1 + TIE)
-    for i in np.flatnonzero(point < 0):
-        flipped = point.copy()
-        flipped[i] = abs(point[i])
-        for other in flipped, squares.projected(flipped[None])[0][0]:
-            if (other < 0).sum() < (point < 0).sum() and squares.loss(other) <= allowed:
+def plainest(squares: Squares, point: np.ndarray) -> np.ndarray:
+    """Use the symmetries of an equation: make the width of a peak positive, and take whole turns off a phase."""
+    allowed, unit = squares.loss(point) * (1 + TIE), np.eye(len(point))
+    for i in [i for i in range(len(point)) if i not in squares.linear] * 2:
+        others = [point + unit[i] * (turn + point[i] % math.pi - point[i]) for turn in (0, math.pi) if squares.has_wave]
+        if point[i] < 0:  # alone, or with one other, as a frequency is with its phase
+            others += list(np.where(unit + unit[i] > 0, -point, point))
+        for other in others:
+            (other,), (loss,) = squares.projected(other[None])
+            if loss <= allowed and oddness(squares, other) < oddness(squares, point):
                 point = other
     return point
 

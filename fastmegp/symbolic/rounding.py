@@ -25,24 +25,24 @@ def with_numbers(shape: Expression, values: Mapping[str, float]) -> Expression:
         return number(values[shape[1]] + 0.0) if kind == "constant" else shape
     a, *rest = (with_numbers(operand, values) for operand in shape[1:])
     if kind == "neg":
-        return _without_minus(a) or (number(-a[1]) if a[0] == "number" and a[1] else ("neg", a))
-    if kind in ("+", "-") and (positive := _without_minus(rest[0])):
+        return without_minus(a) or (number(-a[1]) if a[0] == "number" and a[1] else ("neg", a))
+    if kind in ("+", "-") and (positive := without_minus(rest[0])):
         return "-" if kind == "+" else "+", a, positive
     if kind == "*" and a in (number(1), number(-1)):
-        return rest[0] if a[1] > 0 else _without_minus(rest[0]) or ("neg", rest[0])
+        return rest[0] if a[1] > 0 else without_minus(rest[0]) or ("neg", rest[0])
     if kind in ("*", "/", "^") and rest[0] == number(1):
         return a
     return kind, a, *rest
 
 
-def _without_minus(expression: Expression) -> Expression | None:
+def without_minus(expression: Expression) -> Expression | None:
     """Return the negative of an expression that is written with a minus in front, and otherwise None."""
     match expression:
         case ("number", value) if value < 0:
             return number(-value)
         case ("neg", operand):
             return operand
-        case ("*" | "/" as kind, left, right) if positive := _without_minus(left):
+        case ("*" | "/" as kind, left, right) if positive := without_minus(left):
             return kind, positive, right
     return None
 

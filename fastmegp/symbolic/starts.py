@@ -37,6 +37,19 @@ class _Draws:
     def settled(self, node: Expression) -> bool:
         return all(leaf[1] in self.values for leaf in walk(node) if leaf[0] == "constant")
 
+    def reads(self, node: Expression) -> bool:
+        return not self.columns.keys().isdisjoint(walk(node))
+
+    def order(self, node: Expression) -> list[int]:
+        """Return the places of two operands: first one that is settled, or else one that reads the rows."""
+        return sorted((1, 2), key=lambda i: (not self.settled(node[i]), not self.reads(node[i])))
+
+    def extent(self, node: Expression) -> np.ndarray:
+        """Return about how far a settled part ranges over the rows, or its magnitude if it is the same on all."""
+        if not self.reads(node):
+            return np.abs(self.sample(node))
+        return np.ptp([self.sample(node) for _ in range(16)], axis=0) * 1.1
+
     def sample(self, node: Expression) -> np.ndarray:
         """Return a settled part's value for each start, each at a row of its own."""
         rows = self.rng.integers(self.rows, size=self.count)
@@ -64,15 +77,30 @@ class _Draws:
             self.assign_pair(node, size)
         elif kind in ("neg", "abs", "sqrt"):
             self.assign(node[1], size**2 if kind == "sqrt" else size)
-        elif kind in ("sin", "cos"):  # up to a turn for every few rows
-            self.assign(node[1], self.decades(-0.3, math.log10(2 * self.rows)))
+        elif kind in ("sin", "cos"):  # from a part of a turn across the rows, up to a turn for every two places
+            places = max(2, *(len(np.unique(self.columns.get(part, ()))) for part in walk(node)))
+            self.assign_angle(node[1], self.decades(0, math.log10(math.pi * (places - 1))))
         else:
             self.assign(node[1], self.decades(-1, 0 if kind in ("asin", "acos") else 1.3))
 
+    def assign_angle(self, node: Expression, extent: np.ndarray) -> None:
+        """Draw the constants of an angle so that it ranges over `extent`, however far from zero its inputs lie."""
+        if self.settled(node) or not self.reads(node) or node[0] not in ("+", "-", "*", "/"):
+            return self.assign(node, extent)
+        if node[0] in ("+", "-"):
+            for part in node[1:]:
+                self.assign_angle(part, extent if self.reads(part) else self.rng.uniform(0, math.pi, self.count))
+            return
+        first, second = self.order(node)
+        self.assign(node[first], np.ones(self.count))
+        other = self.extent(node[first])
+        self.assign_angle(
+            node[second], extent / other if node[0] == "*" else other / extent if first == 1 else other * extent
+        )
+
     def assign_pair(self, node: Expression, size: np.ndarray) -> None:
         """Settle one operand, preferably one that reads the rows, and size the other by it."""
-        kind = node[0]
-        order = sorted((1, 2), key=lambda i: (not self.settled(node[i]), self.columns.keys().isdisjoint(walk(node[i]))))
+        kind, order = node[0], self.order(node)
         first, second = (node[i] for i in order)
         self.assign(first, size if kind != "/" or order[0] == 1 else 1 / size)
         if self.settled(second):

@@ -9,12 +9,12 @@ from numbers import Real
 
 import numpy as np
 
-from ..expressions.expression import Expression, evaluate, leaves_of, substitute, walk
+from ..expressions.expression import Expression, evaluate, leaves_of, substitute, total, walk
 from ..model.columns import Input
 from . import proofs
 from .equation import UNKNOWN, Reader
 from .inference import Rows
-from .nonlinear import STEPS, TIE, Squares, may_be_relative, oddness, optima, relative_is_overwhelming
+from .nonlinear import STEPS, TIE, Squares, degree, may_be_relative, oddness, optima, plainest, relative_is_overwhelming
 from .problem import Budget, Candidate, Problem
 from .rounding import with_numbers
 from .starts import draw_starts
@@ -100,15 +100,11 @@ def fit(template: Template, problem: Problem, budget: Budget) -> tuple[list[Cand
     if len(template.constants) > len(rows.y):
         raise ValueError(f"the template has {len(template.constants)} constants, but there are only {len(rows.y)} rows")
     with np.errstate(all="ignore"):
-        if not template.arguments:
-            found = _fit_constants(template, problem, rows, budget)
-            front, best = [found], 0
+        if template.arguments:
+            starts = _outer_starts(template, problem, rows, budget)
+            front, best = search_unknown_part(template.shape, template.arguments, starts, problem, budget)
         else:
-            flat = {UNKNOWN: ("constant", FLAT)}
-            shape, pooled = substitute(template.shape, flat), substitute(template.pooled, flat)
-            outer = replace(template, shape=shape, pooled=pooled, constants={**template.constants, FLAT: FLAT})
-            start = _fit_constants(outer, problem, rows, budget).values
-            front, best = search_unknown_part(template.shape, template.arguments, start, problem, budget)
+            front, best = [_fit_constants(template, problem, rows, budget)], 0
         broken = [_broken_trend(candidate, problem) for candidate in front]
     if (index := broken[best]) is not None:
         # The nearest smaller formula may stand in, but f must still read something.
@@ -121,6 +117,22 @@ def fit(template: Template, problem: Problem, budget: Budget) -> tuple[list[Cand
             )
     budget.progress(1.0)
     return [each for each, index in zip(front, broken, strict=True) if index is None], broken[:best].count(None)
+
+
+def _outer_starts(template: Template, problem: Problem, rows: Rows, budget: Budget) -> list[dict[str, float]]:
+    """Fit the template with f as a constant and, since an f that changes sign may average zero, as a plane."""
+
+    def fitted(slopes: dict[str, Expression]) -> dict[str, float]:
+        part = total([("constant", FLAT), *(("*", ("constant", name), leaf) for name, leaf in slopes.items())])
+        shape, pooled = (substitute(each, {UNKNOWN: part}) for each in (template.shape, template.pooled))
+        constants = {name: name for name in (FLAT, *slopes)} | {**template.constants}
+        plain = replace(template, shape=shape, pooled=pooled, constants=constants)
+        values = _fit_constants(plain, problem, rows, budget).values
+        return {name: values[name] for name in (*template.constants, FLAT)}
+
+    slopes = {f"{FLAT}{i}": ("input", i) for i in template.arguments[:10] if problem.inputs[i].levels is None}
+    linear = degree(substitute(template.shape, {UNKNOWN: ("constant", FLAT)}), [FLAT]) == 1
+    return [fitted({}), fitted({**slopes})] if slopes and linear else [fitted({})]
 
 
 def _fit_constants(template: Template, problem: Problem, rows: Rows, budget: Budget) -> Candidate:
@@ -176,7 +188,7 @@ def _best_optimum(
 
     costs = list(map(cost, range(len(points))))
     tied = [point for point, each in zip(points, costs, strict=True) if each <= min(costs) + TIE * len(rows.y)]
-    return tied[0] if template.initial else min(tied, key=lambda point: oddness(squares, point))
+    return tied[0] if template.initial else plainest(squares, min(tied, key=lambda point: oddness(squares, point)))
 
 
 def _broken_trend(candidate: Candidate, problem: Problem) -> int | None:

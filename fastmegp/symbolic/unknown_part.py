@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from .inference import Rows, magnitude
 from .linearised import Linearised
 from .nonlinear import Squares, may_be_relative, relative_is_overwhelming
 from .problem import Budget, Candidate, Problem
-from .rounding import unused_names, with_numbers
+from .rounding import unused_names, with_numbers, without_minus
 from .search import search
 
 FLAT = "f()"  # the name of f while it is taken for a constant; nobody can type it
@@ -41,6 +42,13 @@ class _Fit:
     @property
     def values(self) -> dict[str, float]:
         return dict(zip(self.squares.names, self.point.tolist(), strict=True))
+
+    @cached_property
+    def loss(self) -> float:
+        return self.squares.loss(self.point)
+
+    def fits_as_well_as(self, other: "_Fit") -> bool:
+        return self.loss <= other.loss * (1 + 1e-6) + other.squares.floor
 
 
 @dataclass(frozen=True)
@@ -64,16 +72,24 @@ class _Task:
         """The description length of the formula and of its errors."""
         count = len(self.rows.y)
         numbers = len(fit.point) + fit.choices
-        errors = self.rows.effective * math.log(fit.squares.loss(fit.point))
+        errors = self.rows.effective * math.log(fit.loss)
         return (errors + numbers * math.log(count)) / 2 + NODE_COST * size(fit.part)
 
 
 def search_unknown_part(
-    shape: Expression, arguments: tuple[int, ...], start: Mapping[str, float], problem: Problem, budget: Budget
+    shape: Expression,
+    arguments: tuple[int, ...],
+    starts: Sequence[Mapping[str, float]],
+    problem: Problem,
+    budget: Budget,
 ) -> tuple[list[Candidate], int]:
-    """Return the front by size and the index of its best. `start` is the template's fit with f as the constant FLAT."""
+    """Return the front by size and the index of its best.
+
+    `starts` are values for the template's constants and for FLAT. The first is the fit with f as that constant.
+    """
+    start = starts[0]
     outer, rows = tuple(name for name in start if name != FLAT), Rows.of(problem)
-    task, current = _stand_in(_Task(shape, arguments, outer, problem, rows, budget), start)
+    task, current = _stand_in(_Task(shape, arguments, outer, problem, rows, budget), starts)
     ranges = proofs.ranges_of(problem.table, problem.inputs)
     flat = _name_constants(task, Candidate(shape=("constant", FLAT), values={FLAT: start[FLAT]}))
     fits = [_without_redundancy(task, task.fit(flat.shape, [{name: start[name] for name in outer} | {**flat.values}]))]
@@ -91,12 +107,12 @@ def search_unknown_part(
             if proofs.finite(with_numbers(fit.part, fit.values), ranges, max_boxes=200):
                 fits.append(fit)
         current = min(fits, key=task.cost)
-        if budget.clock.expired() or current.squares.loss(current.point) < 100 * current.squares.floor:
+        if budget.clock.expired() or current.loss < 100 * current.squares.floor:
             break
     front: list[_Fit] = []
     for fit in sorted(fits, key=lambda fit: (size(fit.part), task.cost(fit))):
-        loss, last = fit.squares.loss(fit.point), front[-1] if front else None
-        if not last or (size(fit.part) > size(last.part) and loss < 0.999 * last.squares.loss(last.point)):
+        last = front[-1] if front else None
+        if not last or (size(fit.part) > size(last.part) and fit.loss < 0.999 * last.loss):
             front.append(fit)
     best = min(range(len(front)), key=lambda i: task.cost(front[i]))
     return [_candidate(task, fit) for fit in front], best
@@ -132,7 +148,7 @@ def _basis(task: _Task) -> list[np.ndarray]:
     return columns
 
 
-def _stand_in(task: _Task, start: Mapping[str, float]) -> tuple[_Task, _Fit]:
+def _stand_in(task: _Task, starts: Sequence[Mapping[str, float]]) -> tuple[_Task, _Fit]:
     """Fit the outer constants with a flexible f, and settle whether the errors are relative."""
     columns, rows = {("basis", i): column for i, column in enumerate(_basis(task))}, task.rows
     task = replace(
@@ -141,11 +157,12 @@ def _stand_in(task: _Task, start: Mapping[str, float]) -> tuple[_Task, _Fit]:
     weights = {f"{FLAT}{i}": 0.0 for i in range(len(columns))}
     terms = [("*", ("constant", name), leaf) for name, leaf in zip(weights, columns, strict=True)]
     level, bend = ("constant", FLAT), total([number(0), *terms])
-    values = {FLAT: start[FLAT]} | weights | {**start}  # Constants that come first are the ones solved for.
+    # Constants that come first are the ones that are solved for.
+    values = [{FLAT: start[FLAT]} | weights | {**start} for start in starts]
 
     def fitted(task: _Task) -> _Fit:
-        fits = [task.fit(part, [values]) for part in (("+", level, bend), ("*", level, ("exp", bend)))]
-        return min(fits, key=lambda fit: fit.squares.loss(fit.point))
+        fits = [task.fit(part, values) for part in (("+", level, bend), ("*", level, ("exp", bend)))]
+        return min(fits, key=lambda fit: fit.loss)
 
     plain = fitted(task)
     if may_be_relative(rows):
@@ -199,7 +216,7 @@ def _name_constants(task: _Task, candidate: Candidate) -> Candidate:
 def _without_redundancy(task: _Task, fit: _Fit) -> _Fit:
     """Set to 0 or 1 each constant of f whose work the others can do, as A does for c in `A * (c * x)`."""
     for name in fit.squares.names[len(task.outer) :]:
-        if name not in (values := fit.values) or not math.isfinite(loss := fit.squares.loss(fit.point)):
+        if name not in (values := fit.values) or not math.isfinite(fit.loss):
             continue
         slopes = fit.squares.at(fit.point[None], range(len(values)))[1][0]
         determined = dict(zip(values, Linearised.of(slopes.T, len(values)).determined, strict=True))
@@ -213,9 +230,12 @@ def _without_redundancy(task: _Task, fit: _Fit) -> _Fit:
             shared = [each for each in kept[len(task.outer) :] if not determined[each]]
             scaled = plain | {each: values[each] / (values[name] or 1.0) for each in shared}
             other = task.fit(part, [plain, scaled], fit.choices)
-            if other.squares.loss(other.point) <= loss * (1 + 1e-6) + fit.squares.floor:
+            if other.fits_as_well_as(fit):
                 fit = other
                 break
+    if positive := without_minus(fit.part):  # The template may as well hold the sign.
+        other = task.fit(positive, [fit.values], fit.choices)
+        return other if other.fits_as_well_as(fit) else fit
     return fit
 
 

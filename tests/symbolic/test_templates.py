@@ -109,6 +109,7 @@ def test_initial_is_checked_and_declares_a_constant():
         ("A * exp(-(x - m)^2 / (2 * s^2)) + b", [5, 1532.3, 1.2, 0.4], 1500, 1560),
         ("A * exp(-k * x) * sin(w * x + p)", [2, 0.004, 0.31, 0.8], 0, 300),
         ("L / (1 + exp(-k * (x - m)))", [-900, 0.2, 1987], 1950, 2020),
+        ("A * sin(2 * pi * x / P + p) + b", [2, 3.1, 2.0, 300], 0, 89),
         ("A * sqrt(x - c)", [3, 99.5], 100, 120),
         ("a + b * max(x - c, 0)", [1, -2, -4.4], -10, 0),
     ],
@@ -189,6 +190,19 @@ def test_the_unknown_part_is_found_without_a_redundant_constant(noise):
     assert list(constants) == ["A", "E", "c1"], Text(problem.inputs)(entry.expression)
     assert constants["E"].value == pytest.approx(5000, rel=noise + 1e-9) and entry.cv_score > 0.999
     assert all(constant.standard_error < 0.05 * abs(constant.value) for constant in entry.constants)
+
+
+def test_an_unknown_part_that_averages_zero():
+    x, z = np.random.default_rng(5).uniform(0.5, 3.5, (2, 100))
+    problem = problem_of(np.sin(5.3 * x) * (z - 2.1), x=x, z=z)
+    entry = describe(problem, fitted("sin(w * x) * f(z)", problem, effort=0.2))
+    assert Text(problem.inputs)(entry.expression) == "sin(5.3*x)*(z - 2.1)"
+
+
+def test_growth_by_calendar_year_needs_a_tiny_constant():
+    year = np.arange(1990.0, 2020)
+    values = fitted("A * exp(k * year)", problem_of(np.exp(0.25 * (year - 1990)), year=year)).values
+    assert_allclose(list(values.values()), [math.exp(-0.25 * 1990), 0.25], rtol=1e-8)
 
 
 def test_an_unknown_part_inside_a_function():
