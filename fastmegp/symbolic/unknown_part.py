@@ -15,6 +15,7 @@ import numpy as np
 from ..expressions.analysis import gradient
 from ..expressions.expression import Expression, evaluate, number, size, substitute, total, walk
 from ..expressions.operators import OPERATORS
+from ..model.entry import fitted_lookups
 from . import proofs
 from .equation import UNKNOWN
 from .inference import Rows, magnitude
@@ -87,12 +88,14 @@ def search_unknown_part(
 
     `starts` are values for the template's constants and for FLAT. The first is the fit with f as that constant.
     """
-    start = starts[0]
-    outer, rows = tuple(name for name in start if name != FLAT), Rows.of(problem)
-    task, current = _stand_in(_Task(shape, arguments, outer, problem, rows, budget), starts)
-    ranges = proofs.ranges_of(problem.table, problem.inputs)
-    flat = _name_constants(task, Candidate(shape=("constant", FLAT), values={FLAT: start[FLAT]}))
-    fits = [_without_redundancy(task, task.fit(flat.shape, [{name: start[name] for name in outer} | {**flat.values}]))]
+    outer, rows = tuple(name for name in starts[0] if name != FLAT), Rows.of(problem)
+    task, ranges = (
+        _Task(shape, arguments, outer, problem, rows, budget),
+        proofs.ranges_of(problem.table, problem.inputs),
+    )
+    flat = _without_redundancy(task, task.fit(("constant", FLAT), starts[:1]))
+    task, current = _stand_in(task, starts, centred=flat.part == number(0))
+    fits = [task.fit(flat.part, [flat.values])]
     for turn in range(ROUNDS):
 
         def progress(share: float, turn: int = turn) -> None:
@@ -148,8 +151,11 @@ def _basis(task: _Task) -> list[np.ndarray]:
     return columns
 
 
-def _stand_in(task: _Task, starts: Sequence[Mapping[str, float]]) -> tuple[_Task, _Fit]:
-    """Fit the outer constants with a flexible f, and settle whether the errors are relative."""
+def _stand_in(task: _Task, starts: Sequence[Mapping[str, float]], centred: bool) -> tuple[_Task, _Fit]:
+    """Fit the outer constants with a flexible f, and settle whether the errors are relative.
+
+    It is `centred` near zero if the template can shift f. An arbitrary level would make a logarithm look like a power.
+    """
     columns, rows = {("basis", i): column for i, column in enumerate(_basis(task))}, task.rows
     task = replace(
         task, rows=replace(rows, leaves=lambda leaf: columns[leaf] if leaf in columns else rows.leaves(leaf))
@@ -161,8 +167,8 @@ def _stand_in(task: _Task, starts: Sequence[Mapping[str, float]]) -> tuple[_Task
     values = [{FLAT: start[FLAT]} | weights | {**start} for start in starts]
 
     def fitted(task: _Task) -> _Fit:
-        fits = [task.fit(part, values) for part in (("+", level, bend), ("*", level, ("exp", bend)))]
-        return min(fits, key=lambda fit: fit.loss)
+        parts = [bend] if centred else [("+", level, bend), ("*", level, ("exp", bend))]
+        return min((task.fit(part, values) for part in parts), key=lambda fit: fit.loss)
 
     plain = fitted(task)
     if may_be_relative(rows):
@@ -214,28 +220,46 @@ def _name_constants(task: _Task, candidate: Candidate) -> Candidate:
 
 
 def _without_redundancy(task: _Task, fit: _Fit) -> _Fit:
-    """Set to 0 or 1 each constant of f whose work the others can do, as A does for c in `A * (c * x)`."""
+    """Leave to the template's constants whatever they can do for f, as A does for c in `A * (c * x)`."""
     for name in fit.squares.names[len(task.outer) :]:
-        if name not in (values := fit.values) or not math.isfinite(fit.loss):
-            continue
-        slopes = fit.squares.at(fit.point[None], range(len(values)))[1][0]
-        determined = dict(zip(values, Linearised.of(slopes.T, len(values)).determined, strict=True))
-        for fixed in () if determined[name] else (0.0, 1.0):
-            part = _folded(substitute(fit.part, {("constant", name): number(fixed)}))
-            kept = [
-                *task.outer,
-                *(each for each in values if each not in task.outer and ("constant", each) in walk(part)),
-            ]
-            plain = {each: values[each] for each in kept}
-            shared = [each for each in kept[len(task.outer) :] if not determined[each]]
-            scaled = plain | {each: values[each] / (values[name] or 1.0) for each in shared}
-            other = task.fit(part, [plain, scaled], fit.choices)
-            if other.fits_as_well_as(fit):
-                fit = other
-                break
-    if positive := without_minus(fit.part):  # The template may as well hold the sign.
+        if name in fit.values and math.isfinite(fit.loss):
+            fit = _without_constant(task, fit, name)
+    for leaf in fitted_lookups(fit.part):  # A table of factors is scaled so that a new level has the factor 1.
+        _, index, pairs, default = leaf
+        if default and _scale_is_free(task, fit, leaf):
+            digits = 1 + max(len(f"{abs(value):.12e}".split("e")[0].rstrip("0")) - 1 for _, value in pairs)
+            scaled = tuple((level, float(f"{value / default:.{digits}g}")) for level, value in pairs)
+            fit = task.fit(substitute(fit.part, {leaf: ("lookup", index, scaled, 1.0)}), [fit.values], fit.choices)
+    if positive := without_minus(fit.part):
         other = task.fit(positive, [fit.values], fit.choices)
         return other if other.fits_as_well_as(fit) else fit
+    return fit
+
+
+def _scale_is_free(task: _Task, fit: _Fit, leaf: Expression) -> bool:
+    """Whether the other constants can make up for a factor on a lookup."""
+    return task.fit(substitute(fit.part, {leaf: ("/", leaf, number(leaf[3]))}), [fit.values]).fits_as_well_as(fit)
+
+
+def _without_constant(task: _Task, fit: _Fit, name: str) -> _Fit:
+    """Set a constant of f to 0 or 1, if the fit is then as good."""
+    values = fit.values
+    slopes = fit.squares.at(fit.point[None], range(len(values)))[1][0].T
+    determined = dict(zip(values, Linearised.of(slopes, len(values)).determined, strict=True))
+    if determined[name]:
+        return fit
+    own = np.array([each == name for each in values])
+    rest = Linearised.of(slopes * ~own, len(values))
+    trade = rest.inverse @ (rest.basis.T @ slopes @ own)  # the change in the others that does what 1 more of it does
+    for fixed in 0.0, 1.0:
+        part = _folded(substitute(fit.part, {("constant", name): number(fixed)}))
+        kept = [each for each in values if each in task.outer or ("constant", each) in walk(part)]
+        shifted = dict(zip(values, fit.point + trade * (values[name] - fixed), strict=True))
+        shared = [each for each in kept if each not in task.outer and not determined[each]]
+        scaled = values | {each: values[each] / (values[name] or 1.0) for each in shared}
+        other = task.fit(part, [{each: start[each] for each in kept} for start in (shifted, scaled)], fit.choices)
+        if other.fits_as_well_as(fit):
+            return other
     return fit
 
 

@@ -199,6 +199,14 @@ def test_an_unknown_part_that_averages_zero():
     assert Text(problem.inputs)(entry.expression) == "sin(5.3*x)*(z - 2.1)"
 
 
+def test_an_unknown_part_whose_level_the_template_already_has():
+    rng = np.random.default_rng(6)
+    x, z = rng.uniform(0.5, 4, (2, 200))
+    problem = problem_of(2 * x + 3 + 1.7 * np.log(z) + 0.02 * rng.normal(size=200), x=x, z=z)
+    values = fitted("a * x + b + f(z)", problem, effort=0.1).values
+    assert_allclose(list(values.values()), [2, 3, 1.7], rtol=0.01)
+
+
 def test_growth_by_calendar_year_needs_a_tiny_constant():
     year = np.arange(1990.0, 2020)
     values = fitted("A * exp(k * year)", problem_of(np.exp(0.25 * (year - 1990)), year=year)).values
@@ -207,6 +215,6 @@ def test_growth_by_calendar_year_needs_a_tiny_constant():
 
 def test_an_unknown_part_inside_a_function():
     x, z = np.random.default_rng(4).uniform(0.5, 3, (2, 100))
-    problem = problem_of(7 * x / (2.37 * z**2 + x), x=x, z=z)
-    entry = describe(problem, fitted("V * x / (f(z) + x)", problem, effort=0.1))
-    assert Text(problem.inputs)(entry.expression) == "7*x/(2.37*z**2 + x)"
+    problem = problem_of(7 * x / (0.6 + 2.37 * z**2 + x), x=x, z=z)
+    entry = describe(problem, fitted("V * x / (K + f(z) + x)", problem, effort=0.1))
+    assert Text(problem.inputs)(entry.expression) == "7*x/(0.6 + 2.37*z**2 + x)"
