@@ -79,5 +79,5 @@ def picked_formula(model: Any, args: argparse.Namespace, needed: bool = False) -
 def assignment(text: str) -> tuple[str, str]:
     name, sign, value = text.rpartition("=")
     if not (name and sign):
-        raise argparse.ArgumentTypeError(f"must be a column and its unit, such as speed=m/s, not {text.strip()}")
+        raise argparse.ArgumentTypeError(f"must be a name, an equals sign and a value, not {text.strip()}")
     return name, value

@@ -82,8 +82,8 @@ def _to_error(value: float, error: float) -> str:
     if not (math.isfinite(value) and value and 0 < error < math.inf):
         return f"{value:.6g}"
     digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2, 1), 12)
-    text = f"{value:.{digits}g}"
-    return f"{float(text):g}" if 1 <= abs(value) < 1e6 and digits <= 6 else text
+    text = f"{value:#.{digits}g}"  # with its trailing zeros
+    return f"{float(text):.0f}" if 10 ** (digits - 1) <= abs(float(text)) < 1e7 else text.replace(".e", "e")
 
 
 def as_text(title: str, parts: list[Section]) -> str:

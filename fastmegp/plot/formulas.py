@@ -63,11 +63,13 @@ def curve(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax: Axes 
     sweep[:, along] = (np.geomspace if wide else np.linspace)(low, high, _STEPS)
     levels = inputs[category[0]].levels or () if category else ("formula",)
     codes = level_codes(table[:, category[0]], len(levels)) if category else np.zeros(len(x), int)
+    # A label begins with a space, because matplotlib hides one that begins with an underscore.
     for code, (level, colour) in enumerate(zip(levels, _COLOURS, strict=False)):
         sweep[:, category] = code
         ax.plot(sweep[:, along], formula.predict(sweep), color=colour, linewidth=1.4, label=f" {literal(level)}")
-        if coverage is not None:
-            band, label = formula.predict_interval(sweep, coverage).T, "" if code else f" {100 * coverage:g}% interval"
+        if coverage is not None and formula.has_intervals:
+            band = formula.predict_interval(sweep, coverage).T
+            label = f" {100 * coverage:g}% interval" if code + 1 == min(len(levels), len(_COLOURS)) else ""
             ax.fill_between(sweep[:, along], *band, color=colour, alpha=0.13, linewidth=0, label=label)
     shown, palette = thinned(len(x)), [*_COLOURS[: len(levels)], GREY]
     colours = np.take(palette, codes[shown], mode="clip")

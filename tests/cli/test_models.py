@@ -290,6 +290,8 @@ def test_models_saved_from_python(cli):
         (f"{FIT} -o . --force", "not a regular file"),
         (f"{FIT} --functions add,gamma", "functions must be"),
         (f"{FIT} --template 'a*(T'", "cannot read"),
+        (f"{FIT} --template a*T --initial a=1,5", "must be a number"),
+        (f"{FIT} --template a*T --initial slope=1", "slope"),
         (f"{FIT} --units T=florps", "florps"),
         (f"{FIT} --units speed=m/s", "speed"),
         ("fit data.csv -t solvent --template a*T", "holds classes"),

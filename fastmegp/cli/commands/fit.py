@@ -38,8 +38,9 @@ def declare(parser: ArgumentParser) -> None:
     add("--weights", metavar="COLUMN", help="each row's weight")
     add = parser.add_argument_group("the formula").add_argument
     add("--template", metavar="TEXT", help='your own equation, such as "Vm*conc/(K + conc)"; f(a, b) is searched for')
-    units: dict[str, Any] = arguments.LIST | {"type": arguments.assignment}
-    add("--units", **units, metavar="COLUMN=UNIT", help="of inputs and the target, such as: speed=m/s energy=J")
+    pairs: dict[str, Any] = arguments.LIST | {"type": arguments.assignment}
+    add("--initial", **pairs, metavar="NAME=NUMBER", help="starting values for some of the template's constants")
+    add("--units", **pairs, metavar="COLUMN=UNIT", help="of inputs and the target, such as: speed=m/s energy=J")
     add(
         "--effort",
         type=arguments.between(float, 0.001, 1000),
@@ -121,6 +122,7 @@ def _fitted(args: Namespace, data: "TrainingData") -> Any:
     target_unit = units.pop(data.target, None)
     law = SymbolicRegressor(
         template=args.template,
+        initial={name: _starting_value(name, text) for name, text in args.initial} or None,
         functions=sorted(formulas.spelt_out(names)),
         units=units or None,
         target_unit=target_unit,
@@ -132,3 +134,10 @@ def _fitted(args: Namespace, data: "TrainingData") -> Any:
     model = MEGPRegressor(generations=args.generations, functions=known or None, **shared)
     law._fit_ensemble(model, *rows)
     return model
+
+
+def _starting_value(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"--initial {name} must be a number with a decimal point, not {text!r}") from None
