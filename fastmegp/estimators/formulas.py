@@ -49,11 +49,11 @@ class Rows:
     index: np.ndarray  # each reading's specimen
 
     @classmethod
-    def of(cls, data: Dataset, found: Fit) -> "Rows":
+    def of(cls, data: Dataset, fit: Fit) -> "Rows":
         """Return the rows of `data` that an ensemble was fitted to, encoded as its model reads them."""
-        index = found.specimens[data.rows]
-        readings = data.select(np.flatnonzero(index >= 0)) if found.outliers else data
-        return cls(readings, replace(found.data, inputs=found.model.inputs), index[index >= 0])
+        index = fit.specimens[data.rows]
+        readings = data.select(np.flatnonzero(index >= 0)) if fit.outliers else data
+        return cls(readings, replace(fit.data, inputs=fit.model.inputs), index[index >= 0])
 
 
 def spelt_out(functions: Collection[str] | None) -> frozenset[str]:

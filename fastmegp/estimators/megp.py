@@ -135,15 +135,15 @@ class BaseMEGP(TableEstimator):
             data, objective = self._read(X, y, sample_weight, groups, options.min_level_rows)
             if data.groups is not None and options.n_folds > 1 and not np.ptp(data.groups):
                 raise ValueError("groups has one label, so no rows can be held out; pass n_folds=1 or more groups")
-            found, held_out = fitting.fit(data, objective, options)
-            self._report_cells(data, found.outliers, objective.measured)
-            model, self.cv_score_ = objective.finish(found.model, held_out)
-            self.model_ = self._kept(model, found)
-            self.history_, self.grid_ = found.search.lead.history, found.search.grid
-            self.stop_reason_ = found.stop_reason
-            self.feature_importances_ = importances(self.model_, found.search.problem.data)
-            self._finish(data, found, held_out, options)
-        return found
+            fit, held_out = fitting.fit(data, objective, options)
+            self._report_cells(data, fit.outliers, objective.measured)
+            model, self.cv_score_ = objective.finish(fit.model, held_out)
+            self.model_ = self._kept(model, fit)
+            self.history_, self.grid_ = fit.search.lead.history, fit.search.grid
+            self.stop_reason_ = fit.stop_reason
+            self.feature_importances_ = importances(self.model_, fit.search.problem.data)
+            self._finish(data, fit, held_out, options)
+        return fit
 
     @property
     def inputs_(self) -> tuple[Input, ...]:
@@ -163,11 +163,11 @@ class BaseMEGP(TableEstimator):
         features = list(self.get_feature_names_out()) if hasattr(self, "transform") else ()
         return export.of_model(self.model_, language, classes, features)
 
-    def _kept(self, model: Model, found: Fit) -> Model:
+    def _kept(self, model: Model, fit: Fit) -> Model:
         """Return what the estimator keeps of the ensemble."""
         return model
 
-    def _finish(self, data: Dataset, found: Fit, held_out: Predictions, options: Options) -> None:
+    def _finish(self, data: Dataset, fit: Fit, held_out: Predictions, options: Options) -> None:
         """Set the attributes that are particular to the estimator."""
 
     def _saved(self) -> dict[str, Any]:

@@ -22,9 +22,9 @@ class MEGPRegressor(formulas.FormulasMixin, RegressorMixin, BaseMEGP):
 
     _kind = "regressor"
 
-    def _finish(self, data: Dataset, found: Fit, held_out: Predictions, options: Options) -> None:
+    def _finish(self, data: Dataset, fit: Fit, held_out: Predictions, options: Options) -> None:
         self.error_quantiles_ = error_quantiles(held_out)
-        rows = formulas.Rows.of(data, found)
+        rows = formulas.Rows.of(data, fit)
         self.front_ = formulas.of_ensemble(rows, self.cv_score_, self.feature_importances_, options)
 
     def _saved(self) -> dict[str, Any]:

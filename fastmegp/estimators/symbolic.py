@@ -105,8 +105,11 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
         with self._fitting():
             data, known, options = self._prepare(X, y, sample_weight, groups)
             wild = outliers.before_fitting(data, measured_target=True) if options.drop_outliers else []
-            started, kept = TIME.now(), self._fit_without(data, wild, known, options)
-            if options.drop_outliers and options.deadline > 2 * TIME.now() - started:
+            started, first = TIME.now(), options
+            if options.drop_outliers and outliers.in_doubt(data, wild):  # Leave time for a second search.
+                first = replace(options, deadline=started + (options.deadline - started) / 3)
+            kept = self._fit_without(data, wild, known, first)
+            if options.drop_outliers and (first is not options or TIME.now() < options.deadline):
                 fitted = values_on(self.front_.entries[self.front_.chosen].expression, kept.table, self.inputs_)
                 if more := outliers.after_fitting(kept, np.arange(len(fitted)), fitted):
                     self._fit_without(data, wild := wild + more, known, options)
@@ -157,18 +160,18 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
                 progress=lambda share: bar.update(share - bar.n),
                 count=counts.append,
             )
-            found = find(rows, known, budget)
+            result = find(rows, known, budget)
             budget.progress(1.0)
         self.stop_reason_, self.n_candidates_ = "max_time" if clock.expired() else "effort", sum(counts)
-        return found
+        return result
 
     def _fit_ensemble(self, model: MEGPRegressor, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         """Fit `model`, and give it the formulas that this estimator's parameters ask for, in place of its own."""
         with self._fitting():
             data, known, options = self._prepare(X, y, sample_weight, groups)
-            found = model._fit(X, y, sample_weight, groups)
+            fit = model._fit(X, y, sample_weight, groups)
             known = replace(known, relevance=model.feature_importances_)
-            model.front_ = self._search(Rows.of(data, found), known, options)
+            model.front_ = self._search(Rows.of(data, fit), known, options)
             model.stop_reason_ = "max_time" if self.stop_reason_ == "max_time" else model.stop_reason_
 
     def predict(self, X: Any) -> np.ndarray:

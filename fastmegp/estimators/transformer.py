@@ -64,8 +64,8 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
             raise ValueError(f"y is text with {len(labels)} labels, and the limit is {MAX_CLASSES}")
         return codes, Indicators(len(labels))
 
-    def _kept(self, model: Model, found: Fit) -> Model:
-        return components.choose(found, int(self.n_components))
+    def _kept(self, model: Model, fit: Fit) -> Model:
+        return components.choose(fit, int(self.n_components))
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
         """Fit, and return the features of the training rows.
@@ -73,10 +73,10 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
         Unlike `fit(X, y).transform(X)`, a row's category effects come from the other folds, so that
         the next step of a pipeline cannot read its target in them.
         """
-        found = self._fit(X, y, sample_weight, groups)
-        crossed = found.design.view(self.model_).predict(found.design.table, thread_count(self.n_jobs))
-        features, fitted = self._outputs(X), np.flatnonzero(found.specimens >= 0)
-        features[fitted] = crossed[found.specimens[fitted]]
+        fit = self._fit(X, y, sample_weight, groups)
+        crossed = fit.design.view(self.model_).predict(fit.design.table, thread_count(self.n_jobs))
+        features, fitted = self._outputs(X), np.flatnonzero(fit.specimens >= 0)
+        features[fitted] = crossed[fit.specimens[fitted]]
         return features
 
     @property

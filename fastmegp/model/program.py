@@ -16,6 +16,8 @@ _BLOCK = 256
 _TERM = 255  # the opcode that clamps a register and hands it to the output
 _KINDS = (Scaled, Ranked, Lookup, Missing)
 _SCALED, _RANKED, _LOOKUP, _MISSING = range(4)
+_NODE, _RESULT, _LEFT, _RIGHT = range(4)  # the columns of the code
+_KIND, _INPUT, _START, _STOP = range(4)  # those of the recipes, whose numbers are `data[start:stop]`
 _WORK_PER_THREAD = 2_000_000  # instructions times rows; less is not worth starting a thread for
 _WORK_PER_CALL = 200_000_000  # Ctrl-C waits for the kernel, so each call is kept short.
 
@@ -99,12 +101,14 @@ def _assemble(
             slot = (node ^ node >> 29) * 0x9E3779B1 + left * 0x85EBCA77 + right * 0xC2B2AE3D
             slot = (slot ^ slot >> 23) % len(slots)
             step = slots[slot]
-            while step >= 0 and not (code[step, 0] == node and code[step, 2] == left and code[step, 3] == right):
+            while step >= 0 and not (
+                code[step, _NODE] == node and code[step, _LEFT] == left and code[step, _RIGHT] == right
+            ):
                 slot = (slot + 1) % len(slots)
                 step = slots[slot]
             if step < 0:
                 step = slots[slot] = steps
-                code[step, 0], code[step, 2], code[step, 3] = node, left, right
+                code[step, _NODE], code[step, _LEFT], code[step, _RIGHT] = node, left, right
                 if arity:
                     last_use[left] = last_use[right] = step
                 steps += 1
@@ -115,20 +119,20 @@ def _assemble(
     # Operands so far name steps. Give each value a block of the arena, free again after its last use.
     size, free = _BLOCK, 0
     for step in range(steps):
-        left, right = code[step, 2], code[step, 3]
+        left, right = code[step, _LEFT], code[step, _RIGHT]
         for side in range(2):
             operand = right if side else left
-            code[step, 2 + side] = code[operand, 1] if operand >= 0 else 0
+            code[step, _LEFT + side] = code[operand, _RESULT] if operand >= 0 else 0
             if operand >= 0 and last_use[operand] == step and not (side and left == right):
-                stack[free] = code[operand, 1]
+                stack[free] = code[operand, _RESULT]
                 free += 1
-        if opcode(code[step, 0]) == _TERM:
-            code[step, 1] = 0
+        if opcode(code[step, _NODE]) == _TERM:
+            code[step, _RESULT] = 0
         elif free:
             free -= 1
-            code[step, 1] = stack[free]
+            code[step, _RESULT] = stack[free]
         else:
-            code[step, 1] = size
+            code[step, _RESULT] = size
             size += _BLOCK
     return steps, size
 
@@ -173,12 +177,12 @@ def _execute(
     for start in range(first, stop, _BLOCK):
         count = min(_BLOCK, stop - start)
         for step in range(len(code)):
-            node, place, a, b = code[step, 0], code[step, 1], code[step, 2], code[step, 3]
+            node, place, a, b = code[step, _NODE], code[step, _RESULT], code[step, _LEFT], code[step, _RIGHT]
             index = column_of(node)
             if opcode(node) == COLUMN:
-                at = start * row_step + recipes[index, 1] * column_step
-                numbers = data[recipes[index, 2] : recipes[index, 3]]
-                _derive(table, at, row_step, count, recipes[index, 0], numbers, arena[place:])
+                at = start * row_step + recipes[index, _INPUT] * column_step
+                numbers = data[recipes[index, _START] : recipes[index, _STOP]]
+                _derive(table, at, row_step, count, recipes[index, _KIND], numbers, arena[place:])
             elif opcode(node) != _TERM:
                 p, q = constants(node)
                 apply(opcode(node), arena, place, a, b, count, p, q)

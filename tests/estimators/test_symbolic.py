@@ -1,8 +1,10 @@
 """The regressor whose model is one formula."""
 
+import _thread
 import copy
 import json
 import pickle
+import threading
 
 import numpy as np
 import pandas as pd
@@ -84,6 +86,19 @@ def test_a_wild_cell_is_set_aside_and_a_row_of_no_weight_is_unseen():
         screened = fit(X, y)
     assert [cell.row for cell in screened.outliers_] == [0]
     assert screened.front_ == clean.front_ == fit(X, y, sample_weight=Y.index > 0).front_
+
+
+def test_a_time_limit_leaves_room_to_fit_without_a_wild_target():
+    with pytest.warns(DataWarning, match="y = 900 in row 0"):
+        assert fit(X, Y.mask(Y.index == 0, 900), effort=1000, max_time=0.6).cv_score_ > 0.9
+
+
+def test_ctrl_c_stops_the_search_and_keeps_the_earlier_formula(model):
+    fitted = copy.copy(model).set_params(effort=5000, n_jobs=2)
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        fitted.fit(X, noisy(Y, 0.5))
+    assert fitted.front_ == model.front_
 
 
 def test_noise_is_said_to_be_unexplained():

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..._runtime.files import write_text
+from ...model.export import LANGUAGES
 from .. import arguments
 from ..output import check_outputs, listing, note
 from ..record import load
@@ -17,8 +18,8 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a saved model")
     parser.add_argument(
         "--to",
-        choices=["python", "c", "sql", "spreadsheet", "latex", "text"],
-        help="by default, told by the output's extension; the last three are for formulas",
+        choices=[*LANGUAGES, "latex", "text"],
+        help="by default, told by the output's extension; spreadsheet, latex and text are for formulas",
     )
     arguments.add_limits(parser, "export", optional=True)
     arguments.add_output(parser, "where to write (default: standard output)")
