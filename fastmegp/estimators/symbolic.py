@@ -111,6 +111,8 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
             kept = self._fit_without(data, wild, known, first)
             if options.drop_outliers and (first is not options or TIME.now() < options.deadline):
                 fitted = values_on(self.front_.entries[self.front_.chosen].expression, kept.table, self.inputs_)
+                if self.cv_score_ < LEAST_SCORE:  # It may bend to pass through a wild target, but foresees nothing.
+                    fitted[:] = np.median(kept.targets)
                 if more := outliers.after_fitting(kept, np.arange(len(fitted)), fitted):
                     self._fit_without(data, wild := wild + more, known, options)
             self._report_cells(data, wild, measured_target=True)
