@@ -31,6 +31,8 @@ from .regressor import MEGPRegressor
 LEAST_SCORE = 0.1  # A formula that scores less does not explain the data.
 MAX_EFFORT = 10_000
 _SHUFFLED_ROWS = 2000
+_FAR, _FEW_ROWS = 4.0, 12  # Among so few rows, no target can be called wild.
+_IGNORED = 1e-30  # a weight that keeps a row in the table, and out of the fit
 
 
 class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
@@ -104,21 +106,31 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         with self._fitting():
             data, known, options = self._prepare(X, y, sample_weight, groups)
-            wild = outliers.before_fitting(data, measured_target=True) if options.drop_outliers else []
-            started, first = TIME.now(), options
-            if options.drop_outliers and outliers.in_doubt(data, wild):  # Leave time for a second search.
-                first = replace(options, deadline=started + (options.deadline - started) / 3)
-            kept = self._fit_without(data, wild, known, first)
-            if options.drop_outliers and (first is not options or TIME.now() < options.deadline):
-                fitted = values_on(self.front_.entries[self.front_.chosen].expression, kept.table, self.inputs_)
-                if self.cv_score_ < LEAST_SCORE:  # It may bend to pass through a wild target, but foresees nothing.
-                    fitted[:] = np.median(kept.targets)
-                if more := outliers.after_fitting(kept, np.arange(len(fitted)), fitted):
-                    self._fit_without(data, wild := wild + more, known, options)
+            if options.drop_outliers:
+                wild = self._fit_screened(data, known, options)
+            else:
+                self._fit_without(data, wild := [], known, options)
             self._report_cells(data, wild, measured_target=True)
             if self.cv_score_ < LEAST_SCORE:
                 subject = "the template does not explain" if known.template else "no short formula explains"
                 checks.remark(f"{subject} the data: its R² on held-out rows is {self.cv_score_:z.2f}")
+
+    def _fit_screened(self, data: Dataset, known: Knowledge, options: Common) -> list[Outlier]:
+        """Fit without wild cells, and return them.
+
+        A formula can bend to pass through a far target, so a first search, on a third of the time, ignores any such.
+        """
+        wild = outliers.before_fitting(data, measured_target=True)
+        far = _far_targets(data, wild)
+        deadline = TIME.now() + (options.deadline - TIME.now()) / 3 if far.any() else options.deadline
+        trial = replace(data, weights=np.where(far, _IGNORED, 1.0) * data.weights)
+        kept = self._fit_without(trial, wild, known, replace(options, deadline=deadline))
+        if far.any() or TIME.now() < options.deadline:
+            predicted = values_on(self.front_.entries[self.front_.chosen].expression, kept.table, self.inputs_)
+            more = outliers.after_fitting(kept, np.arange(len(predicted)), predicted)
+            if more or far.any():
+                self._fit_without(data, wild := wild + more, known, options)
+        return wild
 
     def _fit_without(self, data: Dataset, wild: list[Outlier], known: Knowledge, options: Common) -> Dataset:
         """Fit the rows that have no wild cell, and return them."""
@@ -194,6 +206,14 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
     def _restore(self, content: Field) -> None:
         self.inputs_ = document.read_inputs(content["inputs"])
         self.front_ = front.read(content, self.inputs_)
+
+
+def _far_targets(data: Dataset, wild: list[Outlier]) -> np.ndarray:
+    """Mark up to three targets, besides the `wild` rows', that are several times as far from the median as the rest."""
+    y = data.targets[:, 0]
+    distances = abs(y - np.median(y)) * ~np.isin(data.rows, [cell.row for cell in wild])
+    top = np.sort(distances)[-4:] if len(y) > _FEW_ROWS else np.zeros(0)
+    return distances >= top[1:][(top[1:] > _FAR * top[:-1]) & (top[:-1] > 0)].min(initial=np.inf)
 
 
 def _importances(expression: Expression, data: Dataset, inputs: tuple[Input, ...]) -> np.ndarray:
