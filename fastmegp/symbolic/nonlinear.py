@@ -4,6 +4,7 @@ Constants that enter linearly are solved for at every step, which is variable pr
 descends together on a few hundred rows, and SciPy finishes the best on all of them.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,8 +24,8 @@ DRAWS, DESCENTS, STEPS = 768, 32, 40  # in a round: the starts that are scored, 
 ROUNDS = 6  # at an effort of 1
 FINISHED = 4  # distinct optima that are fitted to all the rows
 TIE = 1e-7  # Losses that differ by a smaller share are one optimum's.
-# A fit to relative errors must gain this much log likelihood, in all and for each row, to replace plain least squares.
-OVERWHELMING, OVERWHELMING_PER_ROW = 12.0, 0.3
+# A fit to relative errors must gain this much log likelihood, and more for each row, to replace plain least squares.
+OVERWHELMING, OVERWHELMING_PER_ROW = 10.0, 0.3
 CLOSE = 1e-3  # A plain fit whose error on every row is a smaller share than this is kept in any case.
 
 
@@ -239,13 +240,26 @@ def plainest(squares: Squares, point: np.ndarray) -> np.ndarray:
     return point
 
 
+def in_order_of(squares: Squares, point: np.ndarray, initial: Mapping[str, float]) -> np.ndarray:
+    """Swap like terms, such as two exponentials, so that their constants are in the order of their starting values."""
+    allowed = squares.loss(point) * (1 + TIE)
+    given = {i: initial[name] for i, name in enumerate(squares.names) if name in initial and i not in squares.linear}
+    for i, j in itertools.combinations(given, 2):
+        if (given[i] - given[j]) * (point[i] - point[j]) < 0:
+            other = point.copy()
+            other[[i, j]] = point[[j, i]]
+            (other,), (loss,) = squares.projected(other[None])
+            point = other if loss <= allowed else point
+    return point
+
+
 def relative_is_overwhelming(rows: Rows, plain: np.ndarray, relative: np.ndarray) -> bool:
     """Compare the predictions of a plain fit with those of a fit to relative errors."""
     scale = 1 / np.sqrt(rows.weights)
     if not np.abs((rows.y - plain) / rows.y).max() > CLOSE:
         return False
     gain = log_likelihood(rows.y - relative, scale * magnitude(relative)) - log_likelihood(rows.y - plain, scale)
-    return gain > max(OVERWHELMING, OVERWHELMING_PER_ROW * len(rows.y))
+    return gain > OVERWHELMING + OVERWHELMING_PER_ROW * len(rows.y)
 
 
 def may_be_relative(rows: Rows) -> bool:

@@ -14,7 +14,18 @@ from ..model.columns import Input
 from . import proofs
 from .equation import UNKNOWN, Reader
 from .inference import Rows
-from .nonlinear import STEPS, TIE, Squares, degree, may_be_relative, oddness, optima, plainest, relative_is_overwhelming
+from .nonlinear import (
+    STEPS,
+    TIE,
+    Squares,
+    degree,
+    in_order_of,
+    may_be_relative,
+    oddness,
+    optima,
+    plainest,
+    relative_is_overwhelming,
+)
 from .problem import Budget, Candidate, Problem
 from .rounding import with_numbers
 from .starts import draw_starts
@@ -188,7 +199,9 @@ def _best_optimum(
 
     costs = list(map(cost, range(len(points))))
     tied = [point for point, each in zip(points, costs, strict=True) if each <= min(costs) + TIE * len(rows.y)]
-    return tied[0] if template.initial else plainest(squares, min(tied, key=lambda point: oddness(squares, point)))
+    if template.initial:
+        return in_order_of(squares, tied[0], template.initial)
+    return plainest(squares, min(tied, key=lambda point: oddness(squares, point)))
 
 
 def _broken_trend(candidate: Candidate, problem: Problem) -> int | None:

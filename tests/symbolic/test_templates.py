@@ -132,7 +132,7 @@ def test_constants_are_found_with_no_starting_values(text, values, low, high):
 def test_starting_values_choose_among_equal_fits_but_do_not_trap_the_fit():
     x = np.linspace(0, 9, 40)
     problem, text = problem_of(3 * np.exp(-2 * x) + np.exp(-0.2 * x), x=x), "a * exp(-p * x) + b * exp(-q * x)"
-    for p, q, expected in (3, 0.1, 2), (0.1, 3, 0.2):
+    for p, q, expected in (3, 0.1, 2), (0.1, 3, 0.2), (900, 800, 2), (800, 900, 0.2):
         assert fitted(text, problem, {"p": p, "q": q}).values["p"] == pytest.approx(expected)
     peak = problem_of(np.exp(-((x - 7) ** 2)), x=x)
     assert fitted("a * exp(-(x - m)^2)", peak, {"a": 1, "m": -50}).values["m"] == pytest.approx(7)
