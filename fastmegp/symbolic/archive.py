@@ -6,20 +6,21 @@ import numpy as np
 
 from .._runtime.jit import kernel
 from ..trees.chance import below, uniform
-from .fitting import BASE, EXACT, VALUE, Rows, evaluate, fit
+from .fitting import BASE, EXACT, VALUE, Rows, fit
 from .shapes import ACOS, ASIN, COS, LOG, SIN, SUM
-from .structure import FORBIDDEN, MAX_NODES, NODE, ROOM, TERM, copy, measure, normalise
+from .structure import FORBIDDEN, MAX_NODES, NODE, ROOM, TERM, copy, measure, normalise, reorder
 from .variation import Grammar, Move, relax, screen, settle, vary
 
 MAX_SIZE = 48
 MAX_ELITES = 512
 _KINDS = 32  # cells for each size: by shapes, powers and whether there is a wave
+_STEP_WORK = 1500.0  # beside that of fitting
+_WORST = 100.0  # Logarithmic errors can make a loss of over 1.
 _KEYS = 1 << 14
 
 CONTROL = np.dtype(
     [
         ("elites", np.int64),
-        ("steps", np.int64),
         ("fits", np.int64),  # candidates fitted
         ("stalled", np.int64),  # steps since the best merit last improved
         ("best", np.float64),
@@ -89,9 +90,8 @@ def _extent(work: np.ndarray, plane: int, i: int) -> tuple[float, float]:
 @kernel(inner=True)
 def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows, inputs: np.ndarray) -> float:
     """Return what a fitted formula's behaviour adds to its size. The probes span every input's range."""
-    extra = 0.0 if evaluate(nodes, probes, True) < np.inf else 4.0
     low, high = _extent(probes.work, VALUE, 0)
-    extra += 1.0 if low < control.low or high > control.high else 0.0
+    extra = 1.0 if low < control.low or high > control.high else 0.0
     half = len(probes.target) // 2
     for r in range(half if control.monotonic else 0):
         before = probes.work[VALUE, 0, r]
@@ -119,23 +119,23 @@ def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows, inpu
 
 
 @kernel(allocates=False)
-def evolve(archive: Archive, grammar: Grammar, rows: Rows, probes: Rows, given: np.ndarray, steps: int) -> None:
-    """Offer the `given` formulas to the archive, and then up to `steps` offspring of its elites.
+def evolve(archive: Archive, grammar: Grammar, rows: Rows, probes: Rows, given: np.ndarray, work: float) -> None:
+    """Offer the `given` formulas to the archive, and then offspring of its elites until the rows' tally is `work`.
 
     A given formula with a loss is taken at its word, and one with NaN is fitted. If its size is NaN too, its
     exponents are first fitted and rounded.
     """
     control, elites, inputs, state = archive.control[0], archive.elites, grammar.inputs, archive.state
     nodes, spare = archive.drafts[0], archive.drafts[1]
-    for step in range(-len(given), steps):
+    for step in range(-len(given), 1 << 40):
         if step < 0:
             copy(given[step], nodes)
             known, relaxing, move = nodes[0].loss >= 0, not nodes[0].size >= 0, 0
         else:
-            if control.stalled >= control.patience or not control.elites:
+            if control.stalled >= control.patience or not control.elites or rows.tally[0] >= work:
                 break
             control.stalled += 1
-            control.steps += 1
+            rows.tally[0] += _STEP_WORK
             parent = below(state, control.elites)
             for _ in range(below(state, control.tournament + 1)):
                 other = below(state, control.elites)
@@ -149,14 +149,17 @@ def evolve(archive: Archive, grammar: Grammar, rows: Rows, probes: Rows, given: 
                     move = grammar.moves[below(state, len(grammar.moves))]
                     donor = elites[below(state, control.elites) if below(state, 3) else parent]
                     if vary(nodes, donor, move, grammar, rows, state):
-                        screen(nodes, spare, grammar, rows, state)
+                        reorder(nodes, spare)
+                        if nodes[0].end <= MAX_NODES:
+                            fit(nodes, rows, control.iterations * 0, 0.0, np.inf)
+                            screen(nodes, spare, grammar, rows, state)
             relaxing = relaxing or move == Move.RELAX
         root, cell, rival = nodes[0], 0, np.inf
         if not known:
             normalise(nodes, spare, inputs)
             if relaxing and 1 < root.end <= MAX_NODES:
                 relax(nodes, inputs, state)
-                fit(nodes, rows, 20, 0.03, np.inf)
+                fit(nodes, rows, min(control.iterations, 14), 0.05, np.inf)
                 settle(nodes, inputs, state)
                 normalise(nodes, spare, inputs)
             if not 1 < root.end <= MAX_NODES:
@@ -173,9 +176,12 @@ def evolve(archive: Archive, grammar: Grammar, rows: Rows, probes: Rows, given: 
                 rival = elites[cell - 1, 0].loss
             root.loss = fit(nodes, rows, control.iterations, control.tolerance, rival)
             control.fits += 1
-            if not root.loss <= 1 or (cell and _merit(root, control) >= _merit(elites[cell - 1, 0], control) - 1e-6):
+            if not root.loss < _WORST or (
+                cell and _merit(root, control) >= _merit(elites[cell - 1, 0], control) - 1e-6
+            ):
                 continue
-            root.size += _flaws(nodes, control, rows, probes, inputs)
+            finite = fit(nodes, probes, -control.iterations, 0.0, np.inf) < np.inf
+            root.size += _flaws(nodes, control, rows, probes, inputs) + (0.0 if finite else 4.0)
         if not root.size < control.max_size:
             continue
         cell, merit = _cell(nodes), _merit(root, control)

@@ -7,14 +7,21 @@ import numpy as np
 from .._runtime.clock import Clock
 from .archive import MAX_SIZE, evolve, make_archive
 from .fitting import EXACT, Rows, fresh_rows, make_rows
-from .grammar import PRUNING, make_grammar, moves, without_waves
+from .grammar import PRUNING, make_grammar, moves, with_shapes
 from .problem import Problem
+from .shapes import COS, EXP, HINGE, LOG, LOGISTIC, SHAPES, SIN, SUM
 from .structure import MAX_NODES, NODE, TERM
 from .variables import Variable, rules
+from .variation import Grammar
 
 JUDGED_ROWS = 1024
 NATS = 2.0  # that a unit of size costs
-_STEPS_PER_CALL = 4000
+_WORK_PER_CALL = 5e7
+_SHORT = 2e7  # An epoch with less work cannot afford to have runners-up judged.
+_STILL = tuple(set(range(len(SHAPES))) - {SIN, COS})
+_SIZES = (11.0, 15.0, 15.0, 20.0, 20.0, 28.0)
+_EXPLORING = {"patience": 5000, "iterations": 16, "tolerance": 0.04, "relaxing": 0.15, "tournament": 3, "strict": 0}
+_JUDGING = {"patience": 400, "iterations": 60, "tolerance": 3e-4, "relaxing": 0.1, "tournament": 12, "strict": 1}
 _PROBES = 128
 _READABLE = 14.0  # Past this size, each further unit must also cut the loss by a share:
 _READING_PRICE = 0.012
@@ -32,16 +39,15 @@ class Hall:
     relative: bool
     weights: np.ndarray  # of the errors
     rows: Rows
+    variance: float  # the loss of a constant
     formulas: np.ndarray = field(default_factory=lambda: np.empty((0, MAX_NODES), NODE))
 
     @property
     def nats(self) -> np.ndarray:
         """Roughly each formula's description length, in terms that do not depend on the weights."""
         roots, weights = self.formulas[:, 0], self.rows.weights[self.rows.weights > 0]
-        loss = np.maximum(roots["loss"], 1e4 * EXACT)
-        if self.relative:  # Relative errors level off at 1 where a formula is too low, though their logarithms do not.
-            loss = loss / np.maximum(1 - 2 * loss, 1e-3)
-        return len(weights) / 2 * np.log(loss) - np.log(weights).sum() + price(roots["size"], len(weights))
+        errors = len(weights) / 2 * np.log(np.maximum(roots["loss"], 1e4 * EXACT)) - np.log(weights).sum()
+        return errors + price(roots["size"], len(weights))
 
     def admit(self, formulas: np.ndarray) -> None:
         self.formulas = front(np.concatenate([self.formulas, formulas]), 2)
@@ -66,72 +72,86 @@ class Epoch:
 
     index: int
     hall: Hall
-    steps: int
+    work: float  # see `Rows.tally`
     seeds: np.ndarray  # formulas to start from, beside the constant and the power law
 
 
 class Searcher:
-    """What all epochs share. They do not change it, so they can run at once."""
+    """What all epochs share. They do not change it, so they can run at once. A `taught` target is a model's."""
 
-    def __init__(self, problem: Problem, variables: list[Variable], seed: int, clock: Clock) -> None:
+    def __init__(self, problem: Problem, variables: list[Variable], seed: int, clock: Clock, taught: bool) -> None:
         self.seed, self.clock, self.inputs = seed, clock, rules(problem, variables)
         scales, rng = np.exp(self.inputs["log_scale"]), np.random.default_rng(seed)
         self.values, self.y = np.array([v.values for v in variables]) / scales[:-1, None], problem.y / scales[-1]
         self.weights = np.sqrt(problem.weights)
         self.grammar = make_grammar(problem, variables, self.inputs, rng)
-        directions = np.array([problem.monotonic.get(v.input, 0) * (v.leaf[0] == "input") for v in variables])
+        if taught:  # A trend needs no waves, and is easier to read without nests of shapes.
+            self.grammar = with_shapes(self.grammar, (SUM, EXP, LOG, LOGISTIC, HINGE))
+        directions = np.array([problem.monotonic.get(v.input, 0) * v.measured for v in variables])
         self.monotonic, self.probes = directions.any(), _probes(self.values, directions, rng)
-        self.halls, sizes = [self._hall(False, self.weights)], abs(self.y)
-        if (self.y.min() > 0 or self.y.max() < 0) and sizes.max() > 2 * sizes.min():
+        self.signed, sizes = self.y.min() > 0 or self.y.max() < 0, abs(self.y)
+        self.halls = [self._hall(False, self.weights)]
+        if self.signed and sizes.max() > 2 * sizes.min() and not taught:
             self.halls.append(self._hall(True, self.weights / sizes))
 
     def _hall(self, relative: bool, weights: np.ndarray) -> Hall:
-        part = slice(JUDGED_ROWS)
-        return Hall(relative, weights, make_rows(self.values[:, part], self.y[part], weights[part]))
+        rows = self._rows(np.arange(min(len(weights), JUDGED_ROWS)), weights)
+        mean = np.average(rows.target, weights=rows.weights**2)
+        return Hall(relative, weights, rows, float(np.sum(((rows.target - mean) * rows.weights) ** 2)))
 
-    def run(self, epoch: Epoch) -> tuple[np.ndarray, int, int]:
-        """Return the formulas that the epoch puts forward for its hall, the steps that it took and its fits."""
+    def _rows(self, chosen: np.ndarray, weights: np.ndarray) -> Rows:
+        y, weights = self.y[chosen], weights[chosen]
+        proportional = self.signed and np.log(abs(y) * weights).std() < np.log(abs(y)).std() / 3
+        return make_rows(self.values[:, chosen], y, weights, proportional and np.ptp(np.log(abs(y))) > 2)
+
+    def run(self, epoch: Epoch) -> tuple[np.ndarray, float, int]:
+        """Return the formulas that the epoch puts forward for its hall, the work that it took and its fits."""
         rng, hall = np.random.default_rng([self.seed, epoch.index]), epoch.hall
-        noise = hall.formulas[:, 0]["loss"].min(initial=1.0) if epoch.index > 2 else 0.0
-        count = rng.choice([64, 96] if noise < 1e-3 else [96, 192, 256])
-        chosen, weights = rng.permutation(len(self.y))[:count], hall.weights
-        if not hall.relative and rng.random() < (0.7 if noise < 1e-3 else 0.3):
+        best = hall.formulas[hall.nats.argmin(), 0] if len(hall.formulas) else None
+        noise = 0.0 if best is None else best["loss"]
+        noisy = noise > 2e-3 * hall.variance
+        chosen, weights = (
+            rng.permutation(len(self.y))[: rng.choice([96, 192, 256] if noisy else [64, 96])],
+            hall.weights,
+        )
+        if not hall.relative and rng.random() < (0.3 if noisy else 0.7):
             # Large values would otherwise hide the shape of the small ones.
             weights = weights / np.hypot(self.y, max(np.median(abs(self.y[chosen])), 3 * noise**0.5, 1e-3))
-        rows = make_rows(self.values[:, chosen], self.y[chosen], weights[chosen])
-        grammar = without_waves(self.grammar) if epoch.index % 4 == 1 else self.grammar
-        settings = {"price": rng.choice([0.15, 0.1] if noise < 1e-3 else [0.1, 0.04, 0.015]), "relaxing": 0.2}
-        settings |= {"patience": 4000, "iterations": 25, "tolerance": 0.02, "tournament": 3, "strict": 0}
+        rows = self._rows(chosen, weights)
+        grammar = with_shapes(self.grammar, _STILL) if epoch.index % 4 == 3 else self.grammar
+        # Short formulas are quick to fit and are the parts of long ones. Those far longer than the best fit the noise.
+        longest = rng.choice(_SIZES) if epoch.index > 1 else _SIZES[0] + 2 * epoch.index
+        if best is not None:
+            longest = best["size"] + 8 if len(epoch.seeds) else min(longest, max(best["size"] + 10, _SIZES[1]))
+        settings = _EXPLORING | {"price": rng.choice([0.1, 0.04, 0.015] if noisy else [0.15, 0.1]), "max_size": longest}
         given = np.concatenate([_FIRST, _unfitted(epoch.seeds)])
-        elites, steps, fits = self._evolve(grammar, rows, given, epoch.steps, settings, rng)
+        elites, work, fits = self._evolve(grammar, rows, given, 0.75 * epoch.work, settings, rng)
 
-        found = front(elites, 2)
+        found = front(elites, 2 if epoch.work > _SHORT else 1)
         merits = np.log(np.maximum(found[:, 0]["loss"], 1e4 * EXACT)) + 0.02 * found[:, 0]["size"]
-        if len(hall.formulas):  # Only those near the best could do more than the hall's.
-            found = found[merits < merits.min() + 2]
-        judged = np.count_nonzero(hall.rows.weights)
-        settings = {"price": 2 * NATS / judged + 0.003, "relaxing": 0.1, "patience": min(60, epoch.steps // 30)}
-        settings |= {"iterations": 60, "tolerance": 1e-4 if judged > 300 else 1e-5, "tournament": 12, "strict": 1}
-        given, pruning = np.concatenate([hall.formulas, _unfitted(found)]), grammar._replace(moves=moves(PRUNING))
-        elites, _, more = self._evolve(pruning, fresh_rows(hall.rows), given, epoch.steps // 10, settings, rng)
-        return front(elites, 2), steps + int(more * judged / count), fits + more
+        if best is not None:  # Only those near the best could do more than the hall's.
+            found = found[merits < merits.min(initial=np.inf) + 2]
+        settings = _JUDGING | {"price": 2 * NATS / np.count_nonzero(hall.rows.weights) + 0.003, "max_size": longest + 4}
+        given = np.concatenate([hall.formulas, _unfitted(found)])
+        grammar = self.grammar if noisy and epoch.index % 2 else grammar._replace(moves=moves(PRUNING))
+        elites, more, refits = self._evolve(grammar, fresh_rows(hall.rows), given, 0.25 * epoch.work, settings, rng)
+        return front(elites, 2), work + more, fits + refits
 
     def _evolve(
-        self, grammar: tuple, rows: Rows, given: np.ndarray, steps: int, settings: dict, rng: np.random.Generator
-    ) -> tuple[np.ndarray, int, int]:
-        archive, probes, width = make_archive(), fresh_rows(self.probes), np.ptp(self.y)
+        self, grammar: Grammar, rows: Rows, given: np.ndarray, work: float, settings: dict, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float, int]:
+        archive, probes, low, high = make_archive(), fresh_rows(self.probes), self.y.min(), self.y.max()
         archive.state[0] = rng.integers(2**62)
-        low, high = self.y.min(), self.y.max()
-        settings = settings | {"best": np.inf, "floor": 1e4 * EXACT, "max_size": MAX_SIZE, "monotonic": self.monotonic}
-        settings |= {"low": 0.0 if low >= 0 else low - 3 * width, "high": high + 3 * width}
+        settings = settings | {"best": np.inf, "floor": 1e4 * EXACT, "monotonic": self.monotonic}
+        settings |= {"low": 0.0 if low >= 0 else low - 3 * (high - low), "high": high + 3 * (high - low)}
         control = archive.control[0]
         for name, value in settings.items():
-            control[name] = value
-        for done in range(0, max(steps, 1), _STEPS_PER_CALL):
-            evolve(archive, grammar, rows, probes, given[: 0 if done else None], min(_STEPS_PER_CALL, steps - done))
+            control[name] = min(value, MAX_SIZE) if name == "max_size" else value
+        for done in np.arange(0, work, _WORK_PER_CALL):
+            evolve(archive, grammar, rows, probes, given[: 0 if done else None], min(done + _WORK_PER_CALL, work))
             if control["stalled"] >= control["patience"] or self.clock.expired():
                 break
-        return archive.elites[: control["elites"]], int(control["steps"]), int(control["fits"])
+        return archive.elites[: control["elites"]], float(rows.tally[0]), int(control["fits"])
 
 
 def _unfitted(formulas: np.ndarray) -> np.ndarray:

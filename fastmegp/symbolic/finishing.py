@@ -18,7 +18,12 @@ from .writing import SIMPLE, Writer
 _FLOOR = 1e4 * EXACT
 _PRIOR_WIDTH = 3.0  # of a constant, in multiples of its size
 _PER_CONSTANT = 1.0  # nats, however vague it is
-_PRECISE = 0.012  # A constant with a larger relative error is a measurement, even if it is near a simple number.
+# A constant with a larger relative error is a measurement, even if it is near 1, or near another simple number.
+_PRECISE, _VERY_PRECISE = 0.012, 0.001
+_LEVERAGE = 0.95
+_ANY_LAW = 3.0  # nats, for supposing that the inputs matter at all
+_WILD = 4.0  # widths of the target's range by which a mere approximation may leave it, within the inputs' ranges
+_RATIO_NATS = 0.3  # In laws, a ratio such as v/c mostly stands without a coefficient.
 _LAWFUL = 0.02  # A formula that leaves less of the variance than this may be a law, with poles where no rows are.
 _UNPROVED = 0.35  # nats for each row that it must then gain: an error 30% smaller
 _CHOICES = 0.55  # constants' worth of noise that each unit of size absorbs
@@ -56,17 +61,23 @@ class Finisher:
         self.rows = make_rows(np.array([v.values for v in variables]), problem.y, self.weights)
         self.count, self.start = len(problem.y), self.rows.weights.copy()
         self.ranges, self.read = proofs.ranges_of(whole.table, whole.inputs), leaves_of(problem.table, problem.inputs)
+        self.simple_nats = np.where((_VALUES % 1 == 0) | ("div" in problem.functions), _NATS, np.inf)
+        self.box = leaves_of(_box(problem, whole), problem.inputs)
         self.positive = whole.y.min() >= 0
         centred = problem.y - np.average(problem.y, weights=self.weights**2)
         self.variance = float(np.sum((centred * self.start[: self.count]) ** 2))
 
     def constant(self, candidate: Candidate) -> Finished:
         loss = self._loss(np.full(self.count, candidate.values["c1"]))
-        nats = self._error_nats(loss, 1) + 0.5 * math.log(1 + _PRIOR_WIDTH**2 * self.count)
+        precision = self.count * (np.sum((candidate.values["c1"] * self.start) ** 2) / max(loss, _FLOOR))
+        nats = self._error_nats(loss, 1) + 0.5 * math.log(1 + _PRIOR_WIDTH**2 * precision) + _PER_CONSTANT - _ANY_LAW
         return Finished(candidate=candidate, loss=loss, evidence=nats, nats=nats)
 
-    def finish(self, formula: np.ndarray) -> Finished | None:
-        """Return the finished formula, or None if it is not finite, or not monotonic, where it must be."""
+    def finish(self, formula: np.ndarray, law: bool = True) -> Finished | None:
+        """Return the finished formula, or None if it is not finite, or not monotonic, where it must be.
+
+        Unless it may be a `law`, it keeps all its terms and has no excuse for a pole.
+        """
         nodes, size = formula[: formula[0]["end"]].copy(), float(formula[0]["size"])
         terms = nodes["shape"] == TERM
         powers = (nodes["parent"] == 0) * self.scales[-1] - nodes["exponents"][:, : len(self.variables)] @ self.scales[
@@ -81,21 +92,35 @@ class Finisher:
             predicted, y = self.rows.work[VALUE, 0], self.rows.target
             self.rows.weights[:] = self.start / np.clip(predicted / y, 0.2, 5)
         _tidy(nodes, self.rows, self.count)
+        if not np.isfinite(nodes["value"]).all():
+            return None
         leaves = self._fit_lookups(nodes, lookups)
-        fitted, nats = self._snap(self._fit(nodes, 200))
+        fitted, nats = self._snap(self._fit(nodes, 200 if law else 20), law)
+        if self._rests_on_one_row(fitted):
+            return None
         for j in lookups:
             nats += len(self.variables[j].leaf[2]) * (_PER_CONSTANT + 0.5 * math.log(self.count) / 2)
             self.rows.columns[0, j] = np.resize(self.variables[j].values, len(self.start))
         names, saved = self._tie(fitted)
         shape, values = Writer(fitted.nodes, leaves, names, self.rows.work[BASE, :, : self.count]).write()
         candidate = Candidate(shape=shape, values=values, relative=self.relative, choices=_CHOICES * size)
-        if not (checked := self._check(candidate)):
+        if not (checked := self._check(candidate, law)):
             return None
         candidate, loss, extra = checked
         count = len(fitted.values)
         nats += fitted.nats + self._error_nats(loss, count) - self._error_nats(fitted.loss, count) + extra - saved
         evidence, total = nats + float(price(size, 0)), nats + float(price(size, self.count))
         return Finished(candidate=candidate, loss=loss, evidence=evidence, nats=total) if total < np.inf else None
+
+    def _rests_on_one_row(self, fitted: _Fit) -> bool:
+        """Whether a constant is there for one ordinary row, as when a spike is fitted to a slip."""
+        count, y = len(fitted.values), abs(self.problem.y - np.median(self.problem.y))
+        if self.count < 10 * count or fitted.loss < 1e-12:
+            return False
+        slopes = np.nan_to_num(self.rows.jacobian[:count, : self.count])
+        noise = fitted.loss / (self.count - count)
+        leverages = np.sum(slopes * (fitted.covariance @ slopes), axis=0) / noise
+        return bool((y[leverages > _LEVERAGE] < 0.7 * y.max()).any())
 
     def _loss(self, predicted: np.ndarray) -> float:
         """The loss by which formulas are compared. Relative errors are compared as logarithms."""
@@ -128,7 +153,7 @@ class Finisher:
             nats=self._error_nats(loss, count) + np.log(sizes).sum() / 2 + _PER_CONSTANT * count,
         )
 
-    def _snap(self, fitted: _Fit) -> tuple[_Fit, float]:
+    def _snap(self, fitted: _Fit, law: bool) -> tuple[_Fit, float]:
         """Hold coefficients at simple numbers while that shortens the description. Also return those numbers' nats."""
         nats, refused = 0.0, set[int]()
         while True:
@@ -138,9 +163,13 @@ class Finisher:
                 if j >= 0 or i in refused or fitted.nodes[i]["shape"] != TERM or not error:
                     continue
                 if error > 0.4 * abs(value):  # It does nothing, or another constant can do its work.
-                    options += [(-1.0, i, 0.0, 0.0), (-0.5, i, math.copysign(1, value), 0.0)]
-                elif error < _PRECISE * abs(value):
-                    costs = _NATS + ((_VALUES - abs(value)) / error) ** 2 / 2
+                    options += [(-1.0, i, 0.0, 0.0)] * law + [(-0.5, i, math.copysign(1, value), 0.0)]
+                elif not law:
+                    continue
+                elif _is_ratio(fitted.nodes, i) and abs(abs(value) - 1) < min(3 * error, 0.3):
+                    options.append((((abs(value) - 1) / error) ** 2 / 2, i, math.copysign(1, value), _RATIO_NATS))
+                elif error < (_PRECISE if abs(abs(value) - 1) < 0.05 else _VERY_PRECISE) * abs(value):
+                    costs = self.simple_nats + ((_VALUES - abs(value)) / error) ** 2 / 2
                     best = int(costs.argmin())
                     if costs[best] < math.log(abs(value) / error) + 2 and abs(_VALUES[best] - abs(value)) < 3 * error:
                         options.append((costs[best], i, math.copysign(_VALUES[best], value), _NATS[best]))
@@ -232,14 +261,19 @@ class Finisher:
             leaves[j] = "lookup", leaves[j][1], pairs, round(default, digits) + 0.0
         return leaves
 
-    def _check(self, candidate: Candidate) -> tuple[Candidate, float, float] | None:
+    def _check(self, candidate: Candidate, law: bool) -> tuple[Candidate, float, float] | None:
         """Return the formula, held at 0 if it could be negative, with its loss and the nats that its flaws cost."""
         numbers = {("constant", name): number(value) for name, value in candidate.values.items()}
         expression, extra = substitute(candidate.shape, numbers), 0.0
         predicted = np.broadcast_to(evaluate(expression, self.read), self.count)
         if not np.isfinite(predicted).all():
             return None
-        lawful = self._loss(predicted) < _LAWFUL * self.variance
+        lawful = law and self._loss(predicted) < _LAWFUL * self.variance
+        y = self.problem.y
+        if not lawful and not np.max(abs(evaluate(expression, self.box) - y.mean())) < (1 + _WILD) * np.ptp(y):
+            if not law or self._loss(predicted) > 5 * _LAWFUL * self.variance:
+                return None
+            extra += 5.0
         if not (finite := proofs.finite(expression, self.ranges)):
             if not lawful:
                 return None
@@ -252,6 +286,19 @@ class Finisher:
             extra += 3.0 + (_UNPROVED * self.count if predicted.min() < 0 < self.problem.y.min() and lawful else 0.0)
             candidate, predicted = replace(candidate, shape=("max", candidate.shape, number(0))), predicted.clip(0)
         return candidate, self._loss(predicted), extra
+
+
+def _box(problem: Problem, whole: Problem) -> np.ndarray:
+    """Return rows whose inputs come from different rows, and are often at the ends of their ranges."""
+    rng, shape = np.random.default_rng(0), (256, len(problem.inputs))
+    mixed = np.take_along_axis(problem.table, rng.integers(len(problem.table), size=shape), 0)
+    ends = np.where(rng.random(shape) < 0.5, np.fmin.reduce(whole.table), np.fmax.reduce(whole.table))
+    return np.where(rng.random(shape) < 0.25, ends, mixed)
+
+
+def _is_ratio(nodes: np.ndarray, i: int) -> bool:
+    """Whether a term inside a factor has inputs both above and below the line."""
+    return bool(nodes[i]["parent"] and nodes[i]["exponents"].min() < 0 < nodes[i]["exponents"].max())
 
 
 def _tidy(nodes: np.ndarray, rows: Rows, count: int) -> None:

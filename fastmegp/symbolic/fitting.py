@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.jit import kernel
-from ..trees.simd import DOUBLE_LANES, aligned, fill, load, padded, store, total
+from ..trees.simd import DOUBLE_LANES, aligned, fill, load, maximum, padded, store, total
 from .shapes import EXP, LOG, POWER, QUICK_POWERS, SUM, TINY, apply
 from .structure import MAX_NODES, TERM
 
@@ -41,12 +41,15 @@ class Rows(NamedTuple):
     columns: np.ndarray  # (planes, inputs, rows)
     target: np.ndarray
     weights: np.ndarray  # of the errors, not of their squares
+    # Whether an error is y*log(y/f). That is y - f when it is small, but keeps a slope where f is far too low.
+    logarithmic: bool
     work: np.ndarray
     jacobian: np.ndarray
     constants: np.ndarray
+    tally: np.ndarray  # of the work done on them, in about nanoseconds
 
 
-def make_rows(values: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Rows:
+def make_rows(values: np.ndarray, target: np.ndarray, weights: np.ndarray, logarithmic: bool = False) -> Rows:
     """Lay out `values` (inputs, rows). The weights are scaled so that predicting 0 has a loss of 1."""
     count, length = len(target), padded(len(target), DOUBLE_LANES)
     index = np.arange(length) % count
@@ -56,13 +59,14 @@ def make_rows(values: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Ro
     columns[LOGARITHM] = np.where(columns[PLAIN] == 0, -100.0, np.log(abs(columns[PLAIN]) + TINY))
     pair[0], pair[1, :count] = target[index], weights / (abs(weights * target).max() or 1.0)
     pair[1] /= np.linalg.norm(pair[0] * pair[1]) or 1.0
-    return fresh_rows(Rows(columns, pair[0], pair[1], columns, pair, pair))
+    return fresh_rows(Rows(columns, pair[0], pair[1], bool(logarithmic), columns, pair, pair, pair))
 
 
 def fresh_rows(rows: Rows) -> Rows:
     """Return the same rows with room of their own, for another thread."""
     work, jacobian = (aligned((*shape, len(rows.target)), np.float64) for shape in ((4, SPARE + 1), (RESIDUAL + 1,)))
-    return rows._replace(work=work, jacobian=jacobian, constants=np.zeros(MAX_CONSTANTS + 1, CONSTANT))
+    constants = np.zeros(MAX_CONSTANTS + 1, CONSTANT)
+    return rows._replace(work=work, jacobian=jacobian, constants=constants, tally=np.zeros(1))
 
 
 @kernel(inner=True, strict=True)
@@ -102,9 +106,10 @@ def monomial(term: np.record, columns: np.ndarray, work: np.ndarray, i: int) -> 
 
 
 @kernel(inner=True)
-def evaluate(nodes: np.ndarray, rows: Rows, fresh: bool) -> float:
+def evaluate(nodes: np.ndarray, rows: Rows, fresh: bool, logarithmic: bool) -> float:
     """Fill the nodes' values and return the loss. Unless `fresh`, only constants have changed since the last call."""
     work, length = rows.work, len(rows.target)
+    rows.tally[0] += nodes[0].end * (12 + 0.45 * length)
     for i in range(nodes[0].end - 1, -1, -1):
         node = nodes[i]
         term, end, value = node.shape == TERM, node.end, node.value
@@ -127,7 +132,17 @@ def evaluate(nodes: np.ndarray, rows: Rows, fresh: bool) -> float:
                 code = POWER + 1 + k if value == QUICK_POWERS[k] else code
             transform(work, code, value, VALUE, i)
     for r in range(0, length, DOUBLE_LANES):
-        store(rows.jacobian, (RESIDUAL, r), (load(rows.target, r) - load(work, (VALUE, 0, r))) * load(rows.weights, r))
+        weight = load(rows.weights, r)
+        store(rows.jacobian, (RESIDUAL, r), (load(rows.target, r) - load(work, (VALUE, 0, r))) * weight)
+        store(work, (ADJOINT, 0, r), weight)
+    if logarithmic:
+        for r in range(0, length, DOUBLE_LANES):
+            store(work, (BASE, SPARE, r), maximum(load(work, (VALUE, 0, r)) / load(rows.target, r), 1e-30))
+        transform(work, LOG, 0.0, BASE, SPARE)
+        for r in range(0, length, DOUBLE_LANES):
+            weight = load(rows.weights, r)
+            store(rows.jacobian, (RESIDUAL, r), load(work, (VALUE, SPARE, r)) * load(rows.target, r) * weight * -1.0)
+            store(work, (ADJOINT, 0, r), weight / load(work, (BASE, SPARE, r)))
     loss = dot(rows.jacobian, RESIDUAL, RESIDUAL)
     return loss if loss < np.inf else np.inf
 
@@ -139,8 +154,6 @@ def differentiate(nodes: np.ndarray, rows: Rows, linear: bool) -> int:
     If `linear`, the constants are only the root's coefficients.
     """
     work, jacobian, constants, length, count = rows.work, rows.jacobian, rows.constants, len(rows.target), 0
-    for r in range(0, length, DOUBLE_LANES):
-        store(work, (ADJOINT, 0, r), load(rows.weights, r))
     for i in range(1, nodes[0].end):
         node = nodes[i]
         term = i if node.shape == TERM else node.parent
@@ -174,6 +187,7 @@ def differentiate(nodes: np.ndarray, rows: Rows, linear: bool) -> int:
                     constant.products[other] = dot(jacobian, count, other)
                 count += 1
     constants[count].node = 0
+    rows.tally[0] += nodes[0].end * 0.3 * length + count * (count + 3) * (5 + 0.03 * length + 0.2 * count)
     return count
 
 
@@ -225,10 +239,10 @@ def fit(nodes: np.ndarray, rows: Rows, iterations: int, tolerance: float, rival:
 
     The first step solves for the root's coefficients alone. The fit ends when a step gains less than the share
     `tolerance` of the loss, or when at its present pace it would not get below `rival`. With no `iterations` it only
-    leaves the Jacobian, and the constants listed up to one whose node is 0.
+    leaves the Jacobian, and the constants listed up to one whose node is 0. With fewer it only evaluates.
     """
     constants, damping = rows.constants, 1e-3
-    loss = evaluate(nodes, rows, True)
+    loss = evaluate(nodes, rows, True, rows.logarithmic and iterations < 1)
     if not iterations:
         differentiate(nodes, rows, iterations < 0)
     for iteration in range(iterations):
@@ -247,15 +261,16 @@ def fit(nodes: np.ndarray, rows: Rows, iterations: int, tolerance: float, rival:
                     constants[a].step -= constants[k].root[a] * constants[k].step
                 constants[a].step *= constants[a].root[a]
             _move(nodes, constants, count, 1.0, iteration > 0)
-            loss = evaluate(nodes, rows, False)
+            loss = evaluate(nodes, rows, False, rows.logarithmic and iteration > 0)
             if loss < before:
                 damping = max(damping / 12, 1e-16) if iteration else damping
                 break
             damping = max(damping * 10, 1e-9) if iteration else damping
         if not loss <= before:
             _move(nodes, constants, count, 0.0, iteration < 0)
-            loss = evaluate(nodes, rows, False)
-        linear = True
+        if not loss <= before or (rows.logarithmic and iteration == 0):
+            loss = evaluate(nodes, rows, False, rows.logarithmic)
+        linear = not rows.logarithmic
         for i in range(1, nodes[0].end):
             linear = linear and nodes[i].parent == 0 and not nodes[i].free
         if linear and loss > 1e-9:

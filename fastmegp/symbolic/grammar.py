@@ -3,7 +3,7 @@
 import numpy as np
 
 from .problem import Problem
-from .shapes import COS, SIN, recipes
+from .shapes import recipes
 from .structure import MAX_INPUTS, NODE
 from .variables import Variable
 from .variation import Grammar, Move
@@ -12,17 +12,17 @@ _MONOMIALS = 768
 _GROUP_TRIES = 200
 
 EXPLORING = {
-    Move.TIMES: 14,
-    Move.PLUS: 7,
+    Move.TIMES: 24,
+    Move.PLUS: 8,
     Move.ADD: 12,
     Move.ONE_MORE: 10,
-    Move.WIDEN: 6,
+    Move.WIDEN: 9,
     Move.UNDER: 5,
-    Move.WRAP: 4,
+    Move.WRAP: 10,
     Move.RESHAPE: 6,
     Move.DELETE: 11,
     Move.EXPONENT: 10,
-    Move.GRAFT: 7,
+    Move.GRAFT: 9,
     Move.MIRROR: 4,
     Move.RELAX: 3,
     Move.JOLT: 2,
@@ -47,11 +47,14 @@ def make_grammar(problem: Problem, variables: list[Variable], inputs: np.ndarray
         monomials[:count, : len(variables)] = first * powers[0] + second * powers[1]
     terms = np.zeros(len(monomials), NODE)
     terms["exponents"] = monomials
-    return Grammar(inputs, terms, singles, recipes(problem.functions), moves(EXPLORING))
+    allowed = recipes(problem.functions)
+    return Grammar(inputs, terms, singles, allowed, np.unique(allowed), moves(EXPLORING))
 
 
-def without_waves(grammar: Grammar) -> Grammar:
-    return grammar._replace(recipes=grammar.recipes[~np.isin(grammar.recipes["shape"], (SIN, COS))])
+def with_shapes(grammar: Grammar, shapes: tuple[int, ...]) -> Grammar:
+    """Return the grammar with only these shapes."""
+    recipes, wrappers = (table[np.isin(table["shape"], shapes)] for table in (grammar.recipes, grammar.wrappers))
+    return grammar._replace(recipes=recipes, wrappers=wrappers)
 
 
 def _monomials(singles: np.ndarray, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -70,7 +73,7 @@ def _monomials(singles: np.ndarray, inputs: np.ndarray, rng: np.random.Generator
 def _dimensionless(problem: Problem, variables: list[Variable], rng: np.random.Generator) -> np.ndarray:
     """Return Buckingham's groups: products of the variables that have no units, and hold no smaller one."""
     assert problem.dimensions is not None
-    dimensions = np.nan_to_num([problem.dimensions[v.input] * (v.leaf[0] in ("input", "-")) for v in variables])
+    dimensions = np.nan_to_num([problem.dimensions[v.input] * v.measured for v in variables])
     groups = set()
     for _ in range(min(_GROUP_TRIES, 3 * len(variables) ** 2)):
         order = rng.permutation(len(variables))

@@ -16,6 +16,15 @@ FUNCTIONS = (
 
 
 @dataclass(frozen=True, kw_only=True)
+class Teacher:
+    """A flexible model of the same rows. Where there is no law, its predictions are the target with less noise."""
+
+    predict: Callable[[np.ndarray], np.ndarray]  # of an encoded table
+    error: float  # on held-out rows, as a share of the target's variance
+    importances: np.ndarray  # (inputs,)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Problem:
     """Rows in random order, and what is known of the law behind them."""
 
@@ -28,6 +37,7 @@ class Problem:
     monotonic: Mapping[int, int] = field(default_factory=dict)  # by input: 1 for never falling, -1 for never rising
     dimensions: np.ndarray | None = None  # (inputs + 1, base units) exponents, y's last; NaN where not known
     relevance: np.ndarray | None = None  # (inputs,) shares, such as another model's importances
+    teacher: Callable[[], Teacher] | None = None  # called only if it is needed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -103,7 +103,8 @@ _RECIPES = {
     (SUM, 2.0, DIFFERENCE): 3,
     (SUM, -1.0, DIFFERENCE): 1,
     (SUM, -2.0, DIFFERENCE): 1,
-    (EXP, 1.0, SCALED): 8,
+    (EXP, 1.0, SCALED): 5,
+    (EXP, 1.0, CENTRED): 4,
     (EXP, 1.0, PEAK): 4,
     (RISE, 1.0, SCALED): 3,
     (RISE, -1.0, SCALED): 2,
@@ -124,7 +125,7 @@ _RECIPES = {
     (ASIN, 1.0, SCALED): 1,
     (ACOS, 1.0, SCALED): 1,
     (ATAN, 1.0, CENTRED): 1,
-    (HINGE, 1.0, CENTRED): 3,
+    (HINGE, 1.0, CENTRED): 4,
     (ABS, 1.0, CENTRED): 1,
 }
 

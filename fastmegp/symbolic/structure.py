@@ -35,6 +35,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
+# The rules for each variable. A last entry has the scale and unit of the target, and the rules for powers of factors.
 INPUT = np.dtype(
     [
         ("lowest", np.float64),  # exponent
@@ -44,7 +45,7 @@ INPUT = np.dtype(
         ("once", np.int64),  # whether only one term may read it
         ("cost", np.float64),  # beside that of its exponent
         ("log_scale", np.float64),  # The search reads the input divided by this scale.
-        ("unit", np.float64),  # A random mix of the base units' exponents stands for them all. The last is y's.
+        ("unit", np.float64),  # A random mix of the base units' exponents stands for them all.
     ],
     align=True,
 )
@@ -124,7 +125,8 @@ def _exponent_cost(exponent: float, fitted: int, entry: np.record) -> float:
         return FORBIDDEN
     size = abs(exponent)
     cost = entry.cost + (0.05 if exponent < 0 else 0.0)
-    return cost + (0.0 if size == 1 else 0.25 if size == 2 else 0.5 if size == 0.5 else 0.7 + 0.1 * size)
+    cost += 0.0 if size == 1 else 0.25 if size == 2 else 0.5 if size == 0.5 else 0.4 + 0.15 * size
+    return cost + (0.0 if size == np.rint(size) or size < 1 else 0.7 if size < 2 else 1.4)
 
 
 @kernel(inner=True)
@@ -223,12 +225,9 @@ def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
                     key = key * 1000003 + 64 * j + (0 if fitted else int(4 * exponent))
                     unit, read = unit + exponent * inputs[j].unit, read | 1 << j
         elif i:
-            power = abs(node.value)
             key += 0 if node.free else 104729 * int(4 * node.value)
-            size += COSTS[node.shape] + (FREE_COST if node.free else 0.0 if power == 1 else 0.5 + (power % 2 > 0.5))
-            size += (1.0 if node.shape == SUM and node.value == 1 else 0.4) + (
-                FORBIDDEN if not node.free and (power > 4 or power % 0.5) else 0.0
-            )
+            size += COSTS[node.shape] + _exponent_cost(node.value, node.free, inputs[len(inputs) - 1])
+            size += 0.5 if node.shape == SUM and node.value == 1 else 0.0
             unit = nodes[k].unit if node.shape == SUM else 0.0
         else:
             unit = inputs[len(inputs) - 1].unit

@@ -1,10 +1,11 @@
 """The variables that a formula may read, as the search sees them: numbers of about 1, each with its rules."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..expressions.expression import GAP, OTHER, Expression, leaves_of
+from ..expressions.expression import GAP, OTHER, Expression, leaves_of, number
 from ..model.columns import MANY_LEVELS, level_codes
 from ..model.selection import forward
 from .problem import Problem
@@ -15,7 +16,8 @@ _MAX_CATEGORIES = 12
 _COVARIATES = 32
 _BINS = 8
 _MAX_POWER = 6.0
-_CLOSE = 0.02  # Two inputs whose difference varies by less than this share of their spread are offered as it, too.
+_FAR = 300  # An input that is this many times its range away from 0 is counted from a round number.
+_CLOSE = 0.02  # Two such inputs that differ by less than this share are also offered as their difference.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,11 @@ class Variable:
     input: int
     levels: np.ndarray | None = None  # For a value per level: each row's place in the leaf's pairs, or -1.
     odds: float = 1.0
+
+    @property
+    def measured(self) -> bool:
+        """Whether it has its input's units, and rises with it."""
+        return self.leaf[0] not in ("gap", "lookup")
 
 
 def variables(problem: Problem) -> list[Variable]:
@@ -44,8 +51,19 @@ def variables(problem: Problem) -> list[Variable]:
                 found.append(Variable(leaf=leaf, values=values, input=i))
     if len(found) > MAX_INPUTS:
         found = _most_useful(problem, found)
-    found += _differences(problem, found) + _categories(problem, categories, found)
+    found = [*map(_shifted, found), *_differences(problem, found)]
+    found += _categories(problem, categories, found)
     return _most_useful(problem, found) if len(found) > 5 else found
+
+
+def _shifted(variable: Variable) -> Variable:
+    """Count an input that is far from 0 from a round number, since its powers would all look alike."""
+    low, width = variable.values.min(), np.ptp(variable.values)
+    if abs(low) < _FAR * width:
+        return variable
+    origin = round(float(low), -math.ceil(math.log10(width)))
+    leaf = "-" if origin > 0 else "+", variable.leaf, number(abs(origin))
+    return replace(variable, leaf=leaf, values=variable.values - origin)
 
 
 def _differences(problem: Problem, found: list[Variable]) -> list[Variable]:
@@ -56,9 +74,10 @@ def _differences(problem: Problem, found: list[Variable]) -> list[Variable]:
     values = np.array([v.values[:64] for v in plain])
     values /= abs(values).max()
     spreads, apart = values.std(axis=1), (values[:, None] - values).std(axis=2)
-    far = abs(values.mean(axis=1)) > 30 * spreads  # as clock times are
-    close = (apart > 0) & (apart < _CLOSE * spreads) & (values.mean(axis=1)[:, None] > values.mean(axis=1))
-    pairs = np.argwhere(close & (far | (apart < 1e-3 * spreads)))[:2]
+    far = abs(values.mean(axis=1)) > _FAR * spreads  # as clock times are
+    later = values.mean(axis=1)[:, None] - values.mean(axis=1)
+    close = np.where(far, later < _CLOSE * abs(values.mean(axis=1)), (apart < 1e-3 * spreads) & (later < spreads))
+    pairs = np.argwhere(close & (apart > 0) & (later > apart))[:2]
     return [
         replace(plain[a], leaf=("-", plain[a].leaf, plain[b].leaf), values=plain[a].values - plain[b].values)
         for a, b in pairs
@@ -160,9 +179,10 @@ def rules(problem: Problem, found: list[Variable]) -> np.ndarray:
                 0.5 if roots and ("sqrt" in functions or fitted) else 1.0,
                 roots and fitted,
                 levels is not None,
-                0.55 + 0.08 * np.log(len(found)) + (0.0 if levels is None else 1.2 * np.sqrt(levels.max())),
+                0.65 + 0.2 * max(np.log(len(found) / 4), 0) + (0.0 if levels is None else 1.2 * np.sqrt(levels.max())),
                 np.log(sizes).mean() if low * high > 0 else np.log(sizes.mean()),
-                units[variable.input] if variable.leaf[0] in ("input", "-") else 0.0,
+                units[variable.input] if variable.measured else 0.0,
             )
         )
-    return np.array([*entries, (0, 0, 1, fitted, 0, 0, np.log(abs(problem.y).mean()), units[-1])], INPUT)
+    powers = -4.0 * ("div" in functions), 4.0, 0.5 if "sqrt" in functions or fitted else 1.0, fitted, False, 0.5
+    return np.array([*entries, (*powers, np.log(abs(problem.y).mean()), units[-1])], INPUT)

@@ -18,15 +18,13 @@ from .fitting import (
     RESIDUAL,
     SPARE,
     Rows,
-    differentiate,
     dot,
-    evaluate,
     factorise,
     monomial,
     substitute,
 )
-from .shapes import ANGLE, CENTRED, DIFFERENCE, ONE_PLUS, PEAK, SCALED, SUM, WAVE
-from .structure import GONE, MAX_NODES, TERM, adopt, append, multiply, reorder
+from .shapes import ANGLE, DIFFERENCE, EXP, ONE_PLUS, PEAK, SCALED, SUM, WAVE
+from .structure import GONE, TERM, adopt, append, multiply
 
 
 class Move(IntEnum):
@@ -59,6 +57,7 @@ class Grammar(NamedTuple):
     monomials: np.ndarray  # terms
     singles: np.ndarray  # inputs
     recipes: np.ndarray  # of `shapes.RECIPE`
+    wrappers: np.ndarray  # recipes again, with more even odds
     moves: np.ndarray
 
 
@@ -100,12 +99,15 @@ def _shaped(nodes: np.ndarray, term: int, grammar: Grammar, columns: np.ndarray,
         factor = append(nodes, append(nodes, factor, TERM, -1.0), SUM, 2.0)
     inner, choice, sign = nodes[append(nodes, factor, TERM, 1.0)], uniform(state), 1.0 - 2 * below(state, 2)
     single = grammar.singles[below(state, len(grammar.singles))]
-    if start == DIFFERENCE or choice < (0.7 if start in (CENTRED, WAVE, PEAK) else 0.2):
+    if start == DIFFERENCE or choice < (0.2 if start in (SCALED, ONE_PLUS) else 0.6):
         inner.exponents[single] = 1.0
-    elif choice < 0.85:
+    elif choice < 0.8:
         multiply(inner, grammar.monomials[below(state, len(grammar.monomials))], 1.0)
     else:  # Laws often use one monomial twice.
         multiply(inner, nodes[_pick(nodes, True, state)], 1.0 - 2 * (below(state, 4) == 0))
+    if below(state, 3) == 0:  # The factor takes over from the powers that stood in for it.
+        for j in range(columns.shape[1]):
+            nodes[term].exponents[j] *= inner.exponents[j] == 0
     here = _sample(inner, columns, below(state, columns.shape[2]))
     there = _sample(inner, columns, below(state, columns.shape[2]))
     size, unit = math.exp(3 * uniform(state) - 2), 0.0
@@ -132,15 +134,16 @@ def _shaped(nodes: np.ndarray, term: int, grammar: Grammar, columns: np.ndarray,
 
 @kernel(inner=True)
 def screen(nodes: np.ndarray, spare: np.ndarray, grammar: Grammar, rows: Rows, state: np.ndarray) -> None:
-    """Give the pinned term, whose coefficient is 0, the draft of a monomial that would help most, to first order."""
-    reorder(nodes, spare)
-    if nodes[0].end > MAX_NODES:
-        return
-    term, work, jacobian, constants = 0, rows.work, rows.jacobian, rows.constants
+    """Give the pinned term, whose coefficient is 0, the draft of a monomial that would help most, to first order.
+
+    `rows` holds the formula's Jacobian.
+    """
+    term, count, row, work, jacobian, constants = 0, 0, MAX_CONSTANTS - 1, rows.work, rows.jacobian, rows.constants
+    while count < row and constants[count].node:
+        count += 1
+    rows.tally[0] += _DRAFTS * (count + 6) * (8 + 0.08 * len(rows.target))
     while not nodes[term].pinned:
         term += 1
-    evaluate(nodes, rows, True)
-    count, row = min(differentiate(nodes, rows, False), MAX_CONSTANTS - 1), MAX_CONSTANTS - 1
     factorise(constants, count, 1e-10)
     best, draft, most = spare[0], spare[1], 0.0
     multiply(best, best, -1.0)
@@ -212,7 +215,9 @@ def _grow(nodes: np.ndarray, move: int, grammar: Grammar, columns: np.ndarray, s
         return False
     like = 0  # a term whose monomial the new one starts from
     if move == Move.ONE_MORE:
-        where = append(nodes, term, SUM, -1.0 if below(state, 3) == 0 else 1.0)
+        recipe = grammar.recipes[below(state, len(grammar.recipes))]
+        power = recipe.power if recipe.shape == SUM else 1.0
+        where = append(nodes, term, EXP if recipe.shape == EXP else SUM, power)
         append(nodes, where, TERM, 1.0)
     elif move == Move.WIDEN:
         j = grammar.singles[below(state, len(grammar.singles))]
@@ -245,13 +250,20 @@ def vary(nodes: np.ndarray, donor: np.ndarray, move: int, grammar: Grammar, rows
         return _grow(nodes, move, grammar, rows.columns, state)
     term, where = _pick(nodes, True, state), _pick(nodes, False, state)
     a, b = grammar.singles[below(state, len(grammar.singles))], below(state, rows.columns.shape[1])
-    recipe, node = grammar.recipes[below(state, len(grammar.recipes))], nodes[term]
-    if move == Move.WRAP or move == Move.RESHAPE:
-        factor = nodes[_wrap(nodes, where) if move == Move.WRAP or where == 0 else where]
-        if below(state, 2):
-            factor.shape = recipe.shape
-        if move == Move.WRAP or factor.shape != recipe.shape or below(state, 2):
-            factor.value, factor.free = recipe.power, 0
+    recipe, node = grammar.wrappers[below(state, len(grammar.wrappers))], nodes[term]
+    if move == Move.WRAP or (move == Move.RESHAPE and where == 0):
+        factor = _wrap(nodes, where)
+        nodes[factor].shape, nodes[factor].value = recipe.shape, recipe.power
+        # Most shapes are about the identity near 0, or on the target's own scale.
+        own = math.exp(grammar.inputs[len(grammar.inputs) - 1].log_scale) if where == 0 else 1.0
+        scale = 1.0 if recipe.shape == SUM else own if below(state, 2) else 0.2
+        adopt(nodes, factor, factor, scale)
+        nodes[nodes[factor].parent].value = 1 / scale
+    elif move == Move.RESHAPE:
+        choice = below(state, 3)
+        nodes[where].shape = recipe.shape if choice else nodes[where].shape
+        if choice < 2:
+            nodes[where].value, nodes[where].free = recipe.power, 0
     elif move == Move.DELETE:
         if where and below(state, 4) == 0:
             nodes[where].shape, nodes[where].value, nodes[where].free = SUM, 1.0, 0
@@ -293,10 +305,11 @@ def vary(nodes: np.ndarray, donor: np.ndarray, move: int, grammar: Grammar, rows
 @kernel(inner=True)
 def relax(nodes: np.ndarray, inputs: np.ndarray, state: np.ndarray) -> None:
     """Let some exponents and powers be fitted: those of every input, or only those that are there."""
-    everywhere, only_present = below(state, 2), below(state, 3) == 0 or len(inputs) > 12
+    only_present = below(state, 3) == 0 or len(inputs) > 12
+    share = 1.0 if below(state, 2) and nodes[0].end * len(inputs) < 50 else 3.0 / nodes[0].end
     for i in range(1, nodes[0].end):
         node = nodes[i]
-        if not (everywhere or below(state, 2)):
+        if uniform(state) > share:
             continue
         if node.shape != TERM:
             node.free |= abs(node.value) != 1 if below(state, 4) else 1

@@ -34,6 +34,7 @@ def _simple_numbers() -> dict[float, Simple]:
             for above in odds
             for below in odds
             if math.gcd(above, below) == 1 and (min(above, below) == 1 or above * below < 40)
+            if pi or below % 3 == 0 or below == 1 or (above == 1 and below < 5)  # Others read better as decimals.
         ]
     return {float(entry.fraction) * math.pi**entry.pi: entry for entry in found}
 
@@ -133,6 +134,8 @@ class Writer:
 
     def _sum(self, i: int) -> Expression:
         products = [product for k in self._children(i) for product in self._products(k)]
+        if i == 0:
+            products.sort(key=lambda part: -len(part.above + part.below + part.roots))
         gathered: list[_Product] = []
         for part in products:  # Terms with one coefficient go in brackets behind it.
             alike = [other for other in products if other.coefficient == part.coefficient != (_ONE, _ONE)]
