@@ -1,6 +1,6 @@
 """What the user asks of a fit, and the limit on its memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .plan import Style
@@ -12,11 +12,11 @@ MAX_BYTES = 8e9  # the most memory that the search may plan to use
 class Options:
     """An estimator's parameters, checked."""
 
-    settings: dict[str, Any]  # those of `plan.TABLE_1` that are not None
-    variation: str
-    descriptor: Any
-    reference_alpha: float | None
-    n_folds: int
+    settings: dict[str, Any] = field(default_factory=dict)  # those of `plan.TABLE_1` that are not None
+    variation: str = "greedy"
+    descriptor: Any = "kpca-cosine"
+    reference_alpha: float | None = 0.1
+    n_folds: int = 5
     drop_outliers: bool
     min_level_rows: int | None
     deadline: float  # by `clock.TIME`

@@ -1,6 +1,6 @@
 """From a fit's rows to its front of formulas, and the methods that hand them to the user."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,20 +11,26 @@ from sklearn.utils.validation import check_is_fitted
 from .._runtime import checks
 from .._runtime.clock import Clock
 from ..data.dataset import Dataset
+from ..ensemble import fitting
 from ..ensemble.fitting import Fit
+from ..ensemble.importance import importances
 from ..ensemble.options import Options
 from ..model.entry import Entry
 from ..model.formula import Formula
 from ..model.front import Front
+from ..model.model import Model
+from ..objectives.squared_error import SquaredError, r2
 from ..symbolic import templates
 from ..symbolic.inference import describe
-from ..symbolic.problem import FUNCTIONS, Budget, Problem
+from ..symbolic.problem import FUNCTIONS, Budget, Problem, Teacher
 from ..symbolic.search import MAX_ROWS, search
 from ..symbolic.templates import Template
 from ..symbolic.units import Units
+from .parameters import Common
 
-_EFFORT, _LAW_EFFORT = 0.005, 0.03  # for an ensemble's formulas
-_LAWFUL = 0.99  # Where the ensemble scores more, the table may follow an exact law.
+_EFFORT, _MAX_EFFORT = 0.006, 0.04  # for an ensemble's formulas: at 1,000 rows, and at most
+_LAWFUL, _LAW_EFFORT = 0.02, 0.008  # An ensemble's error below which a law is likely, and the least effort then.
+_TEACHER_ROWS = 3000
 _GAIN = 4.0  # A formula beyond the chosen one must remove this many rows' worth of error: about two standard errors.
 _SPELT_OUT = {"aq": ("div", "sqrt"), "affine": ("add", "mul"), "ramp": ("max", "min")}
 
@@ -38,6 +44,7 @@ class Knowledge:
     units: Units | None = None
     monotonic: Mapping[int, int] = field(default_factory=dict)
     relevance: np.ndarray | None = None
+    teacher: Callable[[], Teacher] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,27 @@ def spelt_out(functions: Collection[str] | None) -> frozenset[str]:
     return frozenset(part for name in functions or FUNCTIONS for part in _SPELT_OUT.get(name, (name,)))
 
 
-def of_ensemble(rows: Rows, cv_score: float, importances: np.ndarray, options: Options) -> Front:
-    """Search on a budget that adds little to the ensemble's fit."""
-    known = Knowledge(functions=spelt_out(options.settings.get("functions")), relevance=importances)
-    effort = _LAW_EFFORT if cv_score > _LAWFUL else _EFFORT
+def teacher_of(model: Model, score: float, shares: np.ndarray) -> Teacher:
+    return Teacher(predict=lambda table: model.predict(table)[:, 0], error=1 - score, importances=shares)
+
+
+def new_teacher(specimens: Dataset, options: Common) -> Teacher:
+    """Fit a default ensemble to some of the rows, for a search that has none."""
+    chosen = np.sort(np.random.default_rng(options.seed).permutation(len(specimens.rows))[:_TEACHER_ROWS])
+    data = specimens.select(chosen)
+    data = replace(data, groups=data.groups if data.groups is not None and np.ptp(data.groups) else None)
+    defaults = Options(**vars(replace(options, drop_outliers=False, verbose=False)))
+    found, held_out = fitting.fit(data, SquaredError(), defaults)
+    return teacher_of(found.model, r2(held_out), importances(found.model, found.search.problem.data))
+
+
+def of_ensemble(rows: Rows, teacher: Teacher, options: Options) -> Front:
+    """Search on a budget that adds about a quarter to the ensemble's fit."""
+    functions = spelt_out(options.settings.get("functions"))
+    known = Knowledge(functions=functions, relevance=teacher.importances, teacher=lambda: teacher)
+    effort = min(_EFFORT * (len(rows.specimens.rows) / 1000) ** 0.7, _MAX_EFFORT)
+    effort *= 0.1 if options.variation == "blind" else 1.0  # The paper's one run is over in moments.
+    effort = max(2 * effort, _LAW_EFFORT) if teacher.error < _LAWFUL and options.variation == "greedy" else effort
     budget = Budget(effort=effort, seed=options.seed, threads=options.threads, clock=Clock(options.deadline))
     front = find(rows, known, budget)
     if options.n_folds == 1:  # The user asked for nothing to be held out.
@@ -98,6 +122,7 @@ def _problems(rows: Rows, known: Knowledge, seed: int) -> tuple[Problem, Problem
         monotonic=known.monotonic,
         dimensions=known.units.dimensions if known.units else None,
         relevance=known.relevance,
+        teacher=None if known.template else known.teacher,
     )
     if len(rows.index) == len(specimens.rows):
         return searched, searched

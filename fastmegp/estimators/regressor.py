@@ -1,5 +1,6 @@
 """The regressor."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..ensemble.intervals import COVERAGES, error_quantiles
 from ..ensemble.options import Options
 from ..model import document, front
 from ..objectives import Predictions
+from ..objectives.squared_error import r2
 from . import formulas
 from .megp import BaseMEGP
 
@@ -25,7 +27,10 @@ class MEGPRegressor(formulas.FormulasMixin, RegressorMixin, BaseMEGP):
     def _finish(self, data: Dataset, fit: Fit, held_out: Predictions, options: Options) -> None:
         self.error_quantiles_ = error_quantiles(held_out)
         rows = formulas.Rows.of(data, fit)
-        self.front_ = formulas.of_ensemble(rows, self.cv_score_, self.feature_importances_, options)
+        # With nothing held out, the score on the training rows has to stand in.
+        score = r2(replace(held_out, folds=np.zeros(0))) if held_out.folds is None else self.cv_score_
+        teacher = formulas.teacher_of(fit.model, score, self.feature_importances_)
+        self.front_ = formulas.of_ensemble(rows, teacher, options)
 
     def _saved(self) -> dict[str, Any]:
         intervals = document.write_intervals(COVERAGES, self.error_quantiles_)

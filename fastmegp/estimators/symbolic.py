@@ -24,7 +24,7 @@ from ..symbolic.templates import Template
 from ..symbolic.units import Units
 from . import parameters
 from .base import TableEstimator
-from .formulas import FormulasMixin, Knowledge, Rows, find
+from .formulas import FormulasMixin, Knowledge, Rows, find, new_teacher, teacher_of
 from .parameters import Common
 from .regressor import MEGPRegressor
 
@@ -138,6 +138,7 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
             data = data.take(np.flatnonzero(~np.isin(data.rows, [cell.row for cell in wild])))
         specimens, index = data.merge_repeats()
         self.inputs_ = features.with_fills(specimens.table, specimens.inputs)
+        known = replace(known, teacher=lambda: new_teacher(specimens, options))
         self.front_ = self._search(Rows(data, replace(specimens, inputs=self.inputs_), index), known, options)
         chosen = self.front_.entries[self.front_.chosen]
         self.cv_score_ = chosen.cv_score
@@ -184,7 +185,8 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
         with self._fitting():
             data, known, options = self._prepare(X, y, sample_weight, groups)
             fit = model._fit(X, y, sample_weight, groups)
-            known = replace(known, relevance=model.feature_importances_)
+            teacher = teacher_of(fit.model, model.cv_score_, model.feature_importances_)
+            known = replace(known, relevance=teacher.importances, teacher=lambda: teacher)
             model.front_ = self._search(Rows.of(data, fit), known, options)
             model.stop_reason_ = "max_time" if self.stop_reason_ == "max_time" else model.stop_reason_
 

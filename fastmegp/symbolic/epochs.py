@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._runtime.clock import Clock
+from . import seeds
 from .archive import MAX_SIZE, evolve, make_archive
 from .fitting import EXACT, Rows, fresh_rows, make_rows
 from .grammar import PRUNING, make_grammar, moves, with_shapes
 from .problem import Problem
 from .shapes import COS, EXP, HINGE, LOG, LOGISTIC, SHAPES, SIN, SUM
-from .structure import MAX_NODES, NODE, TERM
+from .structure import MAX_NODES, NODE
 from .variables import Variable, rules
 from .variation import Grammar
 
 JUDGED_ROWS = 1024
-NATS = 2.0  # that a unit of size costs
+NATS, _NATS_ALONE = 2.0, 1.4  # that a unit of size costs, with four variables or more and with one
 _WORK_PER_CALL = 5e7
 _SHORT = 2e7  # An epoch with less work cannot afford to have runners-up judged.
 _STILL = tuple(set(range(len(SHAPES))) - {SIN, COS})
@@ -27,9 +28,10 @@ _READABLE = 14.0  # Past this size, each further unit must also cut the loss by 
 _READING_PRICE = 0.012
 
 
-def price(size: np.ndarray | float, rows: int) -> np.ndarray:
-    """Return the nats that a formula must gain on the rows to be worth its size."""
-    return NATS * size + rows / 2 * _READING_PRICE * np.maximum(np.subtract(size, _READABLE), 0)
+def price(size: np.ndarray | float, rows: int, variables: int) -> np.ndarray:
+    """Return the nats that a formula must gain on the rows to be worth its size. Fewer variables give fewer rivals."""
+    nats = min(_NATS_ALONE + (NATS - _NATS_ALONE) * np.log(variables) / np.log(4), NATS)
+    return nats * size + rows / 2 * _READING_PRICE * np.maximum(np.subtract(size, _READABLE), 0)
 
 
 @dataclass
@@ -47,7 +49,7 @@ class Hall:
         """Roughly each formula's description length, in terms that do not depend on the weights."""
         roots, weights = self.formulas[:, 0], self.rows.weights[self.rows.weights > 0]
         errors = len(weights) / 2 * np.log(np.maximum(roots["loss"], 1e4 * EXACT)) - np.log(weights).sum()
-        return errors + price(roots["size"], len(weights))
+        return errors + price(roots["size"], len(weights), self.rows.columns.shape[1])
 
     def admit(self, formulas: np.ndarray) -> None:
         self.formulas = front(np.concatenate([self.formulas, formulas]), 2)
@@ -87,6 +89,9 @@ class Searcher:
         self.grammar = make_grammar(problem, variables, self.inputs, rng)
         if taught:  # A trend needs no waves, and is easier to read without nests of shapes.
             self.grammar = with_shapes(self.grammar, (SUM, EXP, LOG, LOGISTIC, HINGE))
+        self.first, self.stepwise = seeds.constant_and_power_laws(), np.empty((0, MAX_NODES), NODE)
+        if taught:
+            self.stepwise = seeds.stepwise(self.values, self.y, problem.weights, self.inputs, problem.functions)
         directions = np.array([problem.monotonic.get(v.input, 0) * v.measured for v in variables])
         self.monotonic, self.probes = directions.any(), _probes(self.values, directions, rng)
         self.signed, sizes = self.y.min() > 0 or self.y.max() < 0, abs(self.y)
@@ -121,10 +126,12 @@ class Searcher:
         grammar = with_shapes(self.grammar, _STILL) if epoch.index % 4 == 3 else self.grammar
         # Short formulas are quick to fit and are the parts of long ones. Those far longer than the best fit the noise.
         longest = rng.choice(_SIZES) if epoch.index > 1 else _SIZES[0] + 2 * epoch.index
-        if best is not None:
+        if best is None and len(epoch.seeds):
+            longest = _SIZES[-1]
+        elif best is not None:
             longest = best["size"] + 8 if len(epoch.seeds) else min(longest, max(best["size"] + 10, _SIZES[1]))
         settings = _EXPLORING | {"price": rng.choice([0.1, 0.04, 0.015] if noisy else [0.15, 0.1]), "max_size": longest}
-        given = np.concatenate([_FIRST, _unfitted(epoch.seeds)])
+        given = np.concatenate([self.first, _unfitted(epoch.seeds)])
         elites, work, fits = self._evolve(grammar, rows, given, 0.75 * epoch.work, settings, rng)
 
         found = front(elites, 2 if epoch.work > _SHORT else 1)
@@ -158,11 +165,6 @@ def _unfitted(formulas: np.ndarray) -> np.ndarray:
     formulas = formulas.copy()
     formulas["loss"][:, 0] = np.nan
     return formulas
-
-
-# A constant, and a few more whose exponents are to be fitted, which makes them power laws.
-_FIRST = np.zeros((7, MAX_NODES), NODE)
-_FIRST["value"], _FIRST["end"], _FIRST["shape"][:, 1], _FIRST["loss"], _FIRST["size"][1:] = 1, 2, TERM, np.nan, np.nan
 
 
 def _probes(values: np.ndarray, directions: np.ndarray, rng: np.random.Generator) -> Rows:

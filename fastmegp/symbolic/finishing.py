@@ -21,7 +21,7 @@ _PER_CONSTANT = 1.0  # nats, however vague it is
 # A constant with a larger relative error is a measurement, even if it is near 1, or near another simple number.
 _PRECISE, _VERY_PRECISE = 0.012, 0.001
 _LEVERAGE = 0.95
-_ANY_LAW = 3.0  # nats, for supposing that the inputs matter at all
+_ANY_LAW = 1.5  # times the logarithm of their number: the nats for supposing that the variables matter at all
 _WILD = 4.0  # widths of the target's range by which a mere approximation may leave it, within the inputs' ranges
 _RATIO_NATS = 0.3  # In laws, a ratio such as v/c mostly stands without a coefficient.
 _LAWFUL = 0.02  # A formula that leaves less of the variance than this may be a law, with poles where no rows are.
@@ -70,7 +70,8 @@ class Finisher:
     def constant(self, candidate: Candidate) -> Finished:
         loss = self._loss(np.full(self.count, candidate.values["c1"]))
         precision = self.count * (np.sum((candidate.values["c1"] * self.start) ** 2) / max(loss, _FLOOR))
-        nats = self._error_nats(loss, 1) + 0.5 * math.log(1 + _PRIOR_WIDTH**2 * precision) + _PER_CONSTANT - _ANY_LAW
+        nats = self._error_nats(loss, 1) + 0.5 * math.log(1 + _PRIOR_WIDTH**2 * precision) + _PER_CONSTANT
+        nats -= _ANY_LAW * math.log(len(self.variables))
         return Finished(candidate=candidate, loss=loss, evidence=nats, nats=nats)
 
     def finish(self, formula: np.ndarray, law: bool = True) -> Finished | None:
@@ -109,7 +110,7 @@ class Finisher:
         candidate, loss, extra = checked
         count = len(fitted.values)
         nats += fitted.nats + self._error_nats(loss, count) - self._error_nats(fitted.loss, count) + extra - saved
-        evidence, total = nats + float(price(size, 0)), nats + float(price(size, self.count))
+        evidence, total = (nats + float(price(size, rows, len(self.variables))) for rows in (0, self.count))
         return Finished(candidate=candidate, loss=loss, evidence=evidence, nats=total) if total < np.inf else None
 
     def _rests_on_one_row(self, fitted: _Fit) -> bool:

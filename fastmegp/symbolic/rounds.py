@@ -33,6 +33,7 @@ def run(searcher: Searcher, budget: Budget, hopeless: Callable[[float], bool] = 
             # The other model of the noise gets a turn now and then, starting from the leader's formulas.
             hall = halls[i % len(halls)] if i < 4 else halls[halls[0] is lead] if i % 6 == 4 and halls[1:] else lead
             seeds = lead.formulas[: None if hall is not lead or i % 3 == 2 else 0]
+            seeds = searcher.stepwise if i == 0 else seeds
             epochs.append(Epoch(index=i, hall=hall, work=work, seeds=seeds))
         results = budget.clock.spread(searcher.run, epochs, budget.threads)
         for epoch, (formulas, taken, fitted) in zip(epochs, results, strict=True):

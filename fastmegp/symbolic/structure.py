@@ -125,8 +125,8 @@ def _exponent_cost(exponent: float, fitted: int, entry: np.record) -> float:
         return FORBIDDEN
     size = abs(exponent)
     cost = entry.cost + (0.05 if exponent < 0 else 0.0)
-    cost += 0.0 if size == 1 else 0.25 if size == 2 else 0.5 if size == 0.5 else 0.4 + 0.15 * size
-    return cost + (0.0 if size == np.rint(size) or size < 1 else 0.7 if size < 2 else 1.4)
+    cost += 0.0 if size == 1 else 0.3 if size == 2 else 0.8 if size == 0.5 else 0.55 + 0.15 * size
+    return cost + (0.0 if size == np.rint(size) or size < 1 else 1.2 if size < 2 else 1.7)
 
 
 @kernel(inner=True)
@@ -210,12 +210,28 @@ def normalise(nodes: np.ndarray, spare: np.ndarray, inputs: np.ndarray) -> None:
 
 
 @kernel(inner=True)
+def _familiarity(nodes: np.ndarray, i: int) -> float:
+    """Return what a power of a sum costs beyond its parts, or saves."""
+    power, degree, squares = nodes[i].value, 0.0, False
+    for k in range(i + 1, nodes[i].end):
+        squares |= nodes[k].shape != TERM and nodes[k].value == 2
+        for j in range(MAX_INPUTS):
+            degree += abs(nodes[k].exponents[j])
+            squares |= abs(nodes[k].exponents[j]) == 2
+    if abs(power) == 0.5:  # Roots are mostly of sums of squares.
+        return -0.3 if squares else 0.9
+    if power == -1 and degree == 1 and nodes[i].end == i + 3:  # saturation
+        return -0.8
+    return 0.5 if power == 1 else 0.0
+
+
+@kernel(inner=True)
 def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
-    """Return the size of an ordered formula, which is how unlikely people are to write it, and set its `key`s."""
+    """Return the size of an ordered formula, or how unlikely people are to write it. Set its `key`s, and no pins."""
     size, read = 0.0, 0
     for i in range(nodes[0].end - 1, -1, -1):
         node, k = nodes[i], i + 1
-        key, unit = node.shape + 7919 * node.free, 0.0
+        key, unit, node.pinned = node.shape + 7919 * node.free, 0.0, 0
         if node.shape == TERM:
             for j in range(len(inputs) - 1):
                 exponent = node.exponents[j]
@@ -227,7 +243,7 @@ def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
         elif i:
             key += 0 if node.free else 104729 * int(4 * node.value)
             size += COSTS[node.shape] + _exponent_cost(node.value, node.free, inputs[len(inputs) - 1])
-            size += 0.5 if node.shape == SUM and node.value == 1 else 0.0
+            size += _familiarity(nodes, i) if node.shape == SUM else 0.0
             unit = nodes[k].unit if node.shape == SUM else 0.0
         else:
             unit = inputs[len(inputs) - 1].unit
