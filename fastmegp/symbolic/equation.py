@@ -157,7 +157,8 @@ class Reader:
 
     def _category(self, node: ast.expr) -> tuple[int, tuple[str, ...]]:
         if (index := self._index(node)) is None or not (levels := self.inputs[index].levels):
-            raise ValueError(f"the template treats {self._typed(node)} as a category, but no category has that name")
+            reason = "no input has that name" if index is None else "it is read as numbers; give it a categorical type"
+            raise ValueError(f"the template treats {self._typed(node)} as a category, but {reason}")
         return index, levels
 
     def _level_test(self, category: ast.expr, level: ast.Constant | ast.Name) -> Expression:
@@ -172,6 +173,11 @@ class Reader:
         index, levels = self._category(category)
         if len(levels) > MANY_LEVELS:
             raise ValueError(f"{self._typed(category)} has {len(levels)} levels; {name}[...] takes {MANY_LEVELS}")
+        if rare := self.inputs[index].n_rare:  # Their rows would pull on the other levels' constants.
+            raise ValueError(
+                f"{self._typed(category)} has {rare} level{'s' * (rare > 1)} with too few rows for a constant; "
+                "leave those rows out, or set min_level_rows=1"
+            )
         if self.pooled:
             return self._leaf(name, None)
         self.constants |= (own := {f"{name}[{level}]": name for level in levels})

@@ -93,6 +93,11 @@ def test_a_bad_template_is_refused_by_name(text, message):
         Template.parse(text, INPUTS)
 
 
+def test_a_level_too_rare_to_store_is_not_left_to_bias_the_others():
+    with pytest.raises(ValueError, match="g has 1 level with too few rows.*min_level_rows=1"):
+        Template.parse("V[g] * x", (Input("x"), Input("g", ("p", "q"), n_rare=1)))
+
+
 def test_initial_is_checked_and_declares_a_constant():
     for initial, message in ({"T": 1}, "initial names 'T'"), ({"a": math.nan}, "finite"), ([1], "must map"):
         with pytest.raises(ValueError, match=message):
