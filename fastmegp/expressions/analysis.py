@@ -1,6 +1,6 @@
-"""What the operators' rules say of a whole expression: its derivative, range, monotonicity and units.
+"""What the operators' rules say of a whole expression: its derivatives, range and monotonicity.
 
-Each function takes `leaf`, which gives the values, interval or units of a leaf. Only `dimension` asks it of numbers.
+Each function takes `leaf`, which gives the values or the interval of any leaf but a number.
 """
 
 import itertools
@@ -168,16 +168,3 @@ def trend(expression: Expression, variable: Expression, leaf: Callable[[Expressi
     except ArithmeticError:
         return None
     return 0 if slope is None else _sign(slope)
-
-
-def dimension(expression: Expression, leaf: Callable[[Expression], np.ndarray]) -> np.ndarray | None:
-    """Return the result's exponents of the base units, given each leaf's, or None if the units are inconsistent."""
-    if (operator := OPERATORS.get(expression[0])) is None:
-        return leaf(expression)
-    operands = [dimension(operand, leaf) for operand in expression[1:]]
-    if any(operand is None for operand in operands):
-        return None
-    if operator.symbol == "^" and expression[2][0] == "number":
-        operands.append(expression[2][1])
-    result, *zeros = operator.units(*operands)
-    return result if np.allclose(zeros, 0, atol=1e-9) else None

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastmegp.expressions.analysis import Interval, bounds, dimension, gradient, trend
+from fastmegp.expressions.analysis import Interval, bounds, gradient, trend
 from fastmegp.expressions.expression import evaluate, number
 from fastmegp.expressions.notation import Text, to_sympy
 from fastmegp.expressions.operators import OPERATORS
@@ -36,6 +36,19 @@ def read(text):
 
 def derivative(expression, variable, leaf):
     return gradient(expression, [A, B], leaf)[1][variable[1]]
+
+
+def dimension(expression, leaf):
+    """Return the result's exponents of the base units, given each leaf's, or None if the units are inconsistent."""
+    if (operator := OPERATORS.get(expression[0])) is None:
+        return leaf(expression)
+    operands = [dimension(operand, leaf) for operand in expression[1:]]
+    if any(operand is None for operand in operands):
+        return None
+    if operator.symbol == "^" and expression[2][0] == "number":
+        operands.append(expression[2][1])
+    result, *zeros = operator.units(*operands)
+    return result if np.allclose(zeros, 0, atol=1e-9) else None
 
 
 def alone(symbol):

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastmegp.expressions.analysis import dimension
 from fastmegp.expressions.expression import leaves_of, walk
 from fastmegp.model.columns import Input
 from fastmegp.model.entry import Entry
@@ -19,6 +18,7 @@ from fastmegp.symbolic.problem import Candidate, Problem
 from fastmegp.symbolic.templates import Template
 from fastmegp.symbolic.units import Units
 
+from ..expressions.test_analysis import dimension
 from ..oracles import mathematics
 
 REGISTRY = pint.UnitRegistry()
