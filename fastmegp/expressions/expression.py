@@ -72,6 +72,27 @@ def total(parts: Sequence[Expression]) -> Expression:
     return reduce(lambda left, right: ("+", left, right), parts)
 
 
+def per_level(name: str, index: int, levels: Sequence[str]) -> Expression:
+    """Return a constant for each level of a category, such as `K[red]`. A gap or a new level takes their mean."""
+    rest = (GAP, 1 / len(levels)), (OTHER, 1 / len(levels))
+    tests = [("lookup", index, ((i, 1.0), *rest), 0.0) for i in range(len(levels))]
+    return total([("*", ("constant", f"{name}[{level}]"), test) for level, test in zip(levels, tests, strict=True)])
+
+
+def as_per_level(expression: Expression) -> tuple[int, list[str]] | None:
+    """If `per_level` made this very expression, return its category and the names of its constants."""
+    names: list[str] = []
+    while True:
+        match expression[2] if expression[0] == "+" else expression:
+            case ("*", ("constant", str(name)), ("lookup", index, ((level, 1), (_, share), _), 0)) if "[" in name:
+                names.insert(0, name)
+            case _:
+                return None
+        if expression[0] != "+":
+            return (index, names) if level == 0 and round(1 / share) == len(names) else None
+        expression = expression[1]
+
+
 def walk(expression: Expression) -> Iterator[Expression]:
     """Yield every node, each before its operands."""
     yield expression

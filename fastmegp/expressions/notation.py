@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, ClassVar
 
-from .expression import GAP, Expression, Pairs, Variable, is_indicator, shown, walk
+from .expression import GAP, Expression, Pairs, Variable, as_per_level, is_indicator, shown, walk
 from .operators import OPERATORS
 
 SUM, SIGNED, PRODUCT, POWER, ATOM = range(5)  # how tightly a piece of text holds together
@@ -35,6 +35,8 @@ class Text:
         if kind == "number":
             text = self.number(operands[0])
             return text, SIGNED if text.startswith("-") else ATOM
+        if found := as_per_level(expression):
+            return self.per_level(found[1][0].partition("[")[0], found[0]), ATOM
         if kind not in OPERATORS:
             return getattr(self, kind)(*operands), ATOM
         if kind == "neg":
@@ -73,6 +75,9 @@ class Text:
 
     def constant(self, name: str) -> str:
         return self.name(name)
+
+    def per_level(self, name: str, index: int) -> str:
+        return f"{self.name(name)}[{self.input(index)}]"
 
     def name(self, name: str) -> str:
         return name if name.isidentifier() and name != "pi" else "`" + _printable(name).replace("`", "``") + "`"
@@ -134,6 +139,9 @@ class Latex(Text):
     def number(self, value: float) -> str:
         digits, _, exponent = super().number(value).partition("e")
         return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
+
+    def per_level(self, name: str, index: int) -> str:
+        return f"{{{self.name(name)}}}_{{{self.input(index)}}}"
 
     def name(self, name: str) -> str:
         if match := re.fullmatch("([A-Za-z])([0-9]*)", name):

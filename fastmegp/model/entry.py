@@ -47,6 +47,8 @@ class Uncertainty:
 
     noise: float  # the standard deviation of a row about the law
     relative: bool  # whether `noise` is a share of the prediction
+    logarithmic: bool  # whether such errors are as likely to halve the prediction as to double it
+    nonnegative: bool  # whether the target stops at zero
     rows: int  # independent rows: the groups, if there are any
     degrees_of_freedom: int
     covariance_root: tuple[tuple[float, ...], ...]  # R, with a row for each column of `jacobian`; the covariance is RR'
@@ -90,9 +92,14 @@ class Entry:
             variance = np.square(known.noise * (value if known.relative else 1.0))
             if slopes.size:
                 variance = variance + np.square(slopes @ np.array(known.covariance_root)).sum(axis=-1)
-            multiple = known.multiple(coverage)
-            width = multiple * np.sqrt(variance) if multiple < math.inf else math.inf
-            return value - width, value + width
+            if (multiple := known.multiple(coverage)) == math.inf:
+                return value - math.inf, value + math.inf
+            width, ends = multiple * np.sqrt(variance), (value, value)
+            if known.logarithmic:  # Near a zero of the formula, the constants' errors are no share of its value.
+                share = np.fmin(width / np.abs(value), 2 * multiple * known.noise)
+                ends = value * np.exp(-np.sign(value) * share), value * np.exp(np.sign(value) * share)
+                width = np.maximum(width - share * np.abs(value), 0.0)
+            return np.maximum(ends[0] - width, np.where(known.nonnegative & (value >= 0), 0, -np.inf)), ends[1] + width
 
 
 def student(degrees_of_freedom: int, coverage: float) -> float:

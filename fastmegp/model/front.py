@@ -80,6 +80,8 @@ def _uncertainty(field: Field, fitted: int) -> Uncertainty:
     return Uncertainty(
         noise=_unbounded(field["noise"]),
         relative=field["relative"].of(bool),
+        logarithmic=field["logarithmic"].of(bool),
+        nonnegative=field["nonnegative"].of(bool),
         rows=field["rows"].whole(1, 2**53),
         degrees_of_freedom=field["degrees_of_freedom"].whole(-(2**53), 2**53),
         covariance_root=tuple(tuple(map(_unbounded, row.items(width, width))) for row in rows),

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..expressions.expression import GAP, OTHER, Expression, number, total
+from ..expressions.expression import Expression, number, per_level, walk
 from ..expressions.operators import OPERATORS
 from ..expressions.parsing import SYMBOLS, parse
 from ..model.columns import MANY_LEVELS, Input
@@ -169,7 +169,6 @@ class Reader:
         return "lookup", index, ((levels.index(label), 1.0),), 0.0
 
     def _by_level(self, name: str, category: ast.expr) -> Expression:
-        """Return a constant for each level. A gap or a new level takes their mean."""
         index, levels = self._category(category)
         if len(levels) > MANY_LEVELS:
             raise ValueError(f"{self._typed(category)} has {len(levels)} levels; {name}[...] takes {MANY_LEVELS}")
@@ -180,11 +179,9 @@ class Reader:
             )
         if self.pooled:
             return self._leaf(name, None)
-        self.constants |= (own := {f"{name}[{level}]": name for level in levels})
-        rest = (GAP, 1 / len(levels)), (OTHER, 1 / len(levels))
-        return total(
-            [("*", ("constant", each), ("lookup", index, ((i, 1.0), *rest), 0.0)) for i, each in enumerate(own)]
-        )
+        shape = per_level(name, index, levels)
+        self.constants |= {node[1]: name for node in walk(shape) if node[0] == "constant"}
+        return shape
 
     def _unknown(self, operands: list[ast.expr]) -> Expression:
         if strangers := [self._typed(operand) for operand in operands if self._index(operand) is None]:

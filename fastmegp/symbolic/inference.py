@@ -15,6 +15,8 @@ from .rounding import rounded, with_numbers
 MAX_ROWS = 10_000
 PRECISION = 4e-15  # Errors below this share of the target are the arithmetic's.
 RELATIVE_EVIDENCE = 3.0  # the gain in log likelihood for which intervals grow with the value
+# A target stops at zero if it comes within so many times its noise of it, and none of at least so many rows crosses.
+_NEAR_ZERO, _SIGN_ROWS = 3.0, 20
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def _describe(problem: Problem, candidate: Candidate, rows: Rows) -> Entry:
     freedom = spare if rows.groups is None else min(spare, rows.independent - 1)
     covariance_root = linear.inverse @ held_out.spread
     deviations = np.hypot.reduce(covariance_root[:named], axis=1, initial=0.0)
+    deviations = np.maximum(deviations, linear.errors[:named] * _least_noise(rows, root))
     deviations = np.where(linear.determined[:named] & (freedom > 0), deviations, math.inf).tolist()
     reach = student(freedom, 0.95)
     constants = tuple(
@@ -95,6 +98,11 @@ def _describe(problem: Problem, candidate: Candidate, rows: Rows) -> Entry:
     uncertainty = _uncertainty(rows, candidate.relative, printed, errors, doubt, held_out, freedom, covariance_root)
     score = _score(rows, errors, candidate.choices) if spare else math.nan
     return Entry(expression, _count_terms(expression), score, candidate.shape, constants, uncertainty)
+
+
+def _least_noise(rows: Rows, root: np.ndarray) -> float:
+    """Return the weighted noise that the arithmetic leaves, even where the errors happen to be zero."""
+    return PRECISION / 10 * float(np.linalg.norm(rows.y * root))
 
 
 def _printed(
@@ -126,12 +134,14 @@ def _printed(
         return float(np.square((rows.y - prediction) * root).sum())
 
     values, inverse = np.array(list(candidate.values.values()), np.float64), linear.inverse[:named]
-    errors = np.hypot.reduce(inverse, axis=1, initial=0.0) * math.sqrt(variance)
+    errors = linear.errors[:named] * max(math.sqrt(variance), _least_noise(rows, root))
+    target = float(np.linalg.norm(rows.y * root))
     facts = {
         "optimum": values + inverse @ step,
         "errors": np.where(linear.determined[:named], errors, math.inf),
         "lengths": linear.lengths[:named],
-        "variance": variance + 10 * PRECISION**2 * float(np.square(rows.y * root).sum()),
+        "variance": variance + 10 * (PRECISION * target) ** 2,
+        "target": target,
     }
     expression = written(rounded(values, loss, **facts))
     if proved(expression) or not proved(exact):
@@ -198,7 +208,11 @@ def _uncertainty(
     own = errors * np.sqrt(room)  # without the part that comes from refitting the constants
     if not relative and (printed.min() > 0 or printed.max() < 0):
         relative = log_likelihood(own, size) > log_likelihood(own, np.full(count, size.max())) + RELATIVE_EVIDENCE
-    scale = size if relative else 1.0
+    scale, y = size if relative else 1.0, rows.y[kept]
+    logs = np.log(y / (y - errors))  # Errors of a factor of two are far from symmetric.
+    logarithmic = relative and log_likelihood(logs * y, np.abs(y)) > log_likelihood(errors, np.abs(y - errors))
+    if logarithmic := bool(logarithmic and np.isfinite(logs).all()):
+        errors, own = logs * size, logs * size * np.sqrt(room)
     noise = float(np.hypot.reduce(own * np.sqrt(room) / scale) / math.sqrt(room.sum()))
     scores = np.sort(np.nan_to_num(np.abs(errors) / np.sqrt(np.square(noise * scale) + doubt / room)))
     # Of n errors, the kth smallest exceeds a new one with the chance k / (n + 1). The largest are kept most densely.
@@ -206,6 +220,10 @@ def _uncertainty(
     return Uncertainty(
         noise=noise,
         relative=bool(relative),
+        logarithmic=logarithmic,
+        nonnegative=bool(
+            rows.y.min() >= 0 and count >= _SIGN_ROWS and (relative or printed.min() < _NEAR_ZERO * noise)
+        ),
         rows=rows.independent,
         degrees_of_freedom=freedom,
         covariance_root=tuple(map(tuple, covariance_root.tolist())),

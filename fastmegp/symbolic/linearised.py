@@ -51,6 +51,11 @@ class Linearised:
         inverse = inverse / np.where(lengths > 0, lengths, 1.0)[:, None]
         return cls(left[:, :rank], inverse, lengths, np.abs(null).max(axis=1, initial=0.0) < 1e-6)
 
+    @property
+    def errors(self) -> np.ndarray:
+        """The constants' standard errors if the weighted noise were 1."""
+        return np.hypot.reduce(self.inverse, axis=1, initial=0.0)
+
     def held_out(self, residuals: np.ndarray, groups: np.ndarray | None) -> HeldOut:
         """Leave out each row, or each group, given the weighted residuals at the optimum."""
         rows, rank = self.basis.shape

@@ -9,7 +9,8 @@ from numbers import Real
 
 import numpy as np
 
-from ..expressions.expression import Expression, evaluate, leaves_of, substitute, total, walk
+from .._runtime import checks
+from ..expressions.expression import Expression, evaluate, inputs_read, leaves_of, substitute, total, walk
 from ..model.columns import Input
 from . import proofs
 from .equation import UNKNOWN, Reader
@@ -46,6 +47,7 @@ class Template:
     pooled: Expression  # the shape with the typed names
     arguments: tuple[int, ...]  # the inputs of f, if there is one
     initial: Mapping[str, float]
+    source: tuple[str, Mapping[str, float]]  # the text and the starting values, as they were given
 
     @classmethod
     def parse(cls, text: str, inputs: Sequence[Input], initial: Mapping[str, float] | None = None) -> "Template":
@@ -80,7 +82,7 @@ class Template:
                 raise ValueError(f"initial[{name!r}] must be a finite number, not {value!r}")
         starts = {name: initial.get(name, initial.get(typed)) for name, typed in constants.items()}
         given = {name: float(value) for name, value in starts.items() if value is not None}
-        return cls(shape, constants, Reader(inputs, pooled=True).read(text), reader.arguments, given)
+        return cls(shape, constants, Reader(inputs, pooled=True).read(text), reader.arguments, given, (text, initial))
 
 
 def _mistaken_for(name: str, inputs: Sequence[Input], read: set[str], text: str) -> str | None:
@@ -105,9 +107,24 @@ def _one_slip_apart(a: str, b: str) -> bool:
     return a[1:] in (b, b[1:]) or a == b[1:] or a[1::-1] + a[2:] == b
 
 
+def on_complete_rows(template: Template, problem: Problem) -> Problem:
+    """Leave out the rows with a gap in an input of the equation. A median in its place would bias the constants."""
+    read = inputs_read(template.shape)
+    gaps = np.isnan(problem.table[:, read])
+    if not gaps.any():
+        return problem
+    kept, names = ~gaps.any(axis=1), ", ".join(problem.inputs[i].name for i in np.compress(gaps.any(axis=0), read))
+    if kept.sum() < max(len(template.constants), 2):
+        raise ValueError(f"only {kept.sum()} of {len(kept)} rows have no gap in {names}, too few to fit the template")
+    checks.remark(f"the template was fitted to the {kept.sum():,} of {len(kept):,} rows that have no gap in {names}")
+    groups = None if problem.groups is None else np.unique(problem.groups[kept], return_inverse=True)[1]
+    return replace(problem, table=problem.table[kept], y=problem.y[kept], weights=problem.weights[kept], groups=groups)
+
+
 def fit(template: Template, problem: Problem, budget: Budget) -> tuple[list[Candidate], int]:
     """Return the fitted template, or a front by size if it has a part to search for, and the index of the best."""
-    rows = Rows.of(problem)
+    # Levels are numbered by how many rows they have, which changes when rows are merged or set aside.
+    template, rows = Template.parse(template.source[0], problem.inputs, template.source[1]), Rows.of(problem)
     if len(template.constants) > len(rows.y):
         raise ValueError(f"the template has {len(template.constants)} constants, but there are only {len(rows.y)} rows")
     with np.errstate(all="ignore"):

@@ -22,7 +22,7 @@ from .inference import Rows, magnitude
 from .linearised import Linearised
 from .nonlinear import Squares, may_be_relative, relative_is_overwhelming
 from .problem import Budget, Candidate, Problem
-from .rounding import unused_names, with_numbers, without_minus
+from .rounding import tidied, unused_names, with_numbers, without_minus
 from .search import search
 
 FLAT = "f()"  # the name of f while it is taken for a constant; nobody can type it
@@ -126,9 +126,23 @@ def _candidate(task: _Task, fit: _Fit) -> Candidate:
         fit = replace(fit, point=fit.squares.reweighed(fit.point, task.rows.weights, task.budget.clock)[1])
     used = [node[1] for node in walk(fit.part) if node[0] == "constant"]
     names = dict(zip(dict.fromkeys(used), _free_names(task, len(used)), strict=False))
-    shape = substitute(fit.squares.shape, {("constant", old): ("constant", new) for old, new in names.items()})
+    part = substitute(fit.part, {("constant", old): ("constant", new) for old, new in names.items()})
+    shape = _spliced(task.shape, part)
     values = {names.get(name, name): value for name, value in fit.values.items()}
     return Candidate(shape=shape, values=values, relative=task.scale is not None, choices=fit.choices)
+
+
+def _spliced(node: Expression, part: Expression) -> Expression:
+    """Put a part in for f, with no brackets round a factor and nothing left of a 0 or a 1."""
+    if node[0] not in OPERATORS or UNKNOWN not in walk(node):
+        return part if node == UNKNOWN else node
+    if node[0] == "*" and node[2] == UNKNOWN and part[0] in ("*", "/"):
+        return part[0], _spliced(("*", _spliced(node[1], part), UNKNOWN), part[1]), part[2]
+    if node[0] == "*" and node[2] == UNKNOWN and node[1][0] == "input" and part[0] == "constant":
+        return "*", part, node[1]
+    joined = node[0], *(_spliced(operand, part) for operand in node[1:])
+    lost = set(walk(joined)) - set(walk(short := tidied(joined)))
+    return short if part[0] == "number" and all(each[0] != "constant" for each in lost) else joined
 
 
 def _basis(task: _Task) -> list[np.ndarray]:
@@ -252,7 +266,7 @@ def _without_constant(task: _Task, fit: _Fit, name: str) -> _Fit:
     rest = Linearised.of(slopes * ~own, len(values))
     trade = rest.inverse @ (rest.basis.T @ slopes @ own)  # the change in the others that does what 1 more of it does
     for fixed in 0.0, 1.0:
-        part = _folded(substitute(fit.part, {("constant", name): number(fixed)}))
+        part = tidied(substitute(fit.part, {("constant", name): number(fixed)}))
         kept = [each for each in values if each in task.outer or ("constant", each) in walk(part)]
         shifted = dict(zip(values, fit.point + trade * (values[name] - fixed), strict=True))
         shared = [each for each in kept if each not in task.outer and not determined[each]]
@@ -261,19 +275,3 @@ def _without_constant(task: _Task, fit: _Fit, name: str) -> _Fit:
         if other.fits_as_well_as(fit):
             return other
     return fit
-
-
-def _folded(node: Expression) -> Expression:
-    """Leave out the terms that are 0 and the factors that are 1."""
-    if node[0] not in OPERATORS:
-        return node
-    match node := (node[0], *map(_folded, node[1:])):
-        case ("*" | "/" | "neg", ("number", 0), *_) | ("*", _, ("number", 0)):
-            return number(0)
-        case ("+", ("number", 0), rest) | ("+" | "-", rest, ("number", 0)):
-            return rest
-        case ("*", ("number", 1), rest) | ("*" | "/", rest, ("number", 1)):
-            return rest
-        case ("-", ("number", 0), rest):
-            return "neg", rest
-    return node

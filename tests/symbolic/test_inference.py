@@ -208,3 +208,27 @@ def test_a_constant_target(value):
     entry = describe(problem_of(np.arange(9), np.full(9, value)), Candidate(shape=shape("c"), values={"c": value}))
     assert (entry.expression, entry.n_terms, entry.cv_score) == (("number", value), 0, 1)
     assert_allclose(entry.interval(at([1, 2]), 0.8), value)
+
+
+def test_errors_of_a_factor_get_intervals_of_a_factor():
+    rng, x = np.random.default_rng(0), np.geomspace(0.01, 1000, 400)
+    y = 9 * x**0.75 * np.exp(0.7 * rng.normal(size=400))
+    entry = describe(problem_of(x, y), Candidate(shape=shape("a*x**0.75"), values={"a": 9.0}, relative=True))
+    ends = np.transpose(entry.interval(at(x), 0.9)) / (9 * x**0.75)[:, None]
+    assert_allclose(ends, np.exp([[-1.645 * 0.7, 1.645 * 0.7]] * 400), rtol=0.1)
+
+
+def test_an_interval_stops_at_zero_only_if_the_target_does():
+    rng, x = np.random.default_rng(0), np.linspace(0, 10, 100)
+    y = x + rng.normal(size=100)
+    assert line(x, y.clip(0)).interval(at(x), 0.9)[0].min() == 0
+    assert line(x, y).interval(at(x), 0.9)[0].min() < -1
+    assert line(x, y + 20).interval(at([-19.0]), 0.9)[0] < -0.5  # It never came near zero, so that is no bound.
+
+
+@pytest.mark.parametrize("decimals", [17, 6])
+def test_a_constant_that_is_zero_but_for_rounding_is_not_printed(decimals):
+    x = np.linspace(1, 5, 20)
+    entry = line(x, (2.7 * x).round(decimals))
+    assert text(entry) == "2.7*x"
+    assert abs(entry.constants[1].value) < 3 * entry.constants[1].standard_error

@@ -295,7 +295,8 @@ def test_the_written_formula_is_the_one_that_was_fitted(nodes, tidied, snapped):
     sizes, twins = abs(nodes["value"]).tolist(), {}
     for i in terms if snapped else ():
         nodes[i]["pinned"] |= sizes[i] in SIMPLE
-        twins |= {i: k for k in terms[::-1] if k < i and sizes[k] == sizes[i] and not nodes[i]["pinned"]}
+        if (first := next(k for k in terms if sizes[k] == sizes[i])) < i:
+            twins[i] = first
     shape, constants = Writer(nodes, LEAVES, twins, on_rows(nodes)[0].work[BASE, :, :N]).write()
     written = evaluate(shape, lambda leaf: constants[leaf[1]] if leaf[0] == "constant" else X[leaf[1]])
     assert_allclose(written + 0 * expected, expected, rtol=1e-8, atol=1e-9)

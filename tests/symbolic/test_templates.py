@@ -15,7 +15,7 @@ from fastmegp.model.columns import Input
 from fastmegp.symbolic.inference import describe
 from fastmegp.symbolic.problem import Budget, Problem
 from fastmegp.symbolic.rounding import with_numbers
-from fastmegp.symbolic.templates import Template, fit
+from fastmegp.symbolic.templates import Template, fit, on_complete_rows
 
 NAMES = "conc", "T", "flow rate", "lambda", "µ", "Sepal.Length", "dry-mass"
 INPUTS = (*map(Input, NAMES), Input("state", ("treated", "untreated")))
@@ -223,3 +223,30 @@ def test_an_unknown_part_inside_a_function():
     problem = problem_of(7 * x / (0.6 + 2.37 * z**2 + x), x=x, z=z)
     entry = describe(problem, fitted("V * x / (K + f(z) + x)", problem, effort=0.1))
     assert Text(problem.inputs)(entry.expression) == "7*x/(0.6 + 2.37*z**2 + x)"
+
+
+def test_levels_keep_their_constants_when_they_are_numbered_anew():
+    x, g = np.tile(np.arange(1.0, 7), 2), np.arange(12) // 6
+    problem = problem_of(np.where(g, 5, 2) * x + 4 * g, levels={"g": ("p", "q")}, x=x, g=g)
+    template = Template.parse("V[g] * x + b * (g == 'q')", (Input("x"), Input("g", ("q", "p"))))
+    entry = describe(problem, fit(template, problem, Budget())[0][0])
+    assert {each.name: each.value for each in entry.constants} == pytest.approx({"V[p]": 2, "V[q]": 5, "b": 4})
+    assert Text(problem.inputs)(entry.shape) == 'V[g]*x + b*(g == "q")'
+    assert Text(problem.inputs)(entry.expression) == 'lookup(g, {"p": 2, "q": 5}, 3.5)*x + 4*(g == "q")'
+
+
+def test_rows_with_a_gap_in_the_equation_are_left_out():
+    x, gaps = np.arange(1.0, 9), np.array([np.nan, 0, 0, 0, 0, 0, 0, np.nan])
+    problem = problem_of(3 * x, x=x + gaps, idle=np.roll(gaps, 3))
+    with pytest.warns(UserWarning, match="6 of 8 rows that have no gap in x$"):
+        assert_allclose(on_complete_rows(Template.parse("a * x", problem.inputs), problem).y, 3 * x[1:-1])
+    assert on_complete_rows(Template.parse("a * f(x)", problem.inputs), problem) is problem
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"), [("a*x*exp(f(x))", "a*x"), ("a*x + b + f(x)", "a*x + b"), ("a*x + b*f(x)", "a*x + b*0")]
+)
+def test_a_needless_unknown_part_leaves_no_trace(text, shape):
+    problem = problem_of(3 * (x := np.linspace(1, 5, 20)), x=x)
+    entry = describe(problem, fitted(text, problem, effort=0.01))
+    assert [Text(problem.inputs)(each) for each in (entry.expression, entry.shape)] == ["3*x", shape]
