@@ -9,7 +9,7 @@ import numpy as np
 
 from ..model.columns import Lookup, level_codes
 from .dataset import Dataset
-from .features import known_levels
+from .features import count_levels
 
 _MAX_TARGETS = 6  # classes that get effects of their own
 _MAX_COVARIATES = 64
@@ -40,10 +40,8 @@ def cross_fit(data: Dataset, folds: np.ndarray, without: int | None = None) -> t
     for i, entry in enumerate(data.inputs):
         if entry.levels and len(entry.levels) > 2:
             codes = level_codes(data.table[:, i], len(entry.levels))
-            counts = np.bincount(codes[training], minlength=len(entry.levels) + 2)
-            # A fold has fewer rows of each level than the model will, so it asks for fewer in proportion.
-            counts = np.round(counts / training.mean())
-            categories.append(_Category(i, codes, known_levels(counts, entry, data.min_level_rows)))
+            _, known = count_levels(data, i, training)
+            categories.append(_Category(i, codes, known))
     targets = data.targets.T[:_MAX_TARGETS]
     values, recipes = np.empty((2 * len(categories) * len(targets), len(folds))), list[Lookup]()
     if not categories:

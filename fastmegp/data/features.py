@@ -8,6 +8,7 @@ import numpy as np
 from ..model.columns import Column, Input, Lookup, Missing, Ranked, Scaled, level_codes
 from ..model.program import Program
 from ..trees.layout import column_node
+from .dataset import Dataset
 from .table import kept_levels
 
 _KNOTS = 17
@@ -35,10 +36,11 @@ class Features:
 
 def with_fills(table: np.ndarray, inputs: tuple[Input, ...]) -> tuple[Input, ...]:
     """Return the inputs with the table's medians to fill their gaps."""
-    return _filled(inputs, _medians(np.sort(table.T)))
+    return _filled(inputs, medians(np.sort(table.T)))
 
 
-def _medians(ordered: np.ndarray) -> np.ndarray:
+def medians(ordered: np.ndarray) -> np.ndarray:
+    """Return the lower median of each sorted row's values, or 0 if it has only gaps."""
     middle = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0) // 2  # Gaps sort last.
     return np.nan_to_num(ordered[np.arange(len(ordered)), middle])
 
@@ -48,12 +50,13 @@ def _filled(inputs: tuple[Input, ...], fills: np.ndarray) -> tuple[Input, ...]:
     return tuple(entry if entry.levels is not None else Input(entry.name, fill=fill) for entry, fill in pairs)
 
 
-def derive(table: np.ndarray, inputs: tuple[Input, ...], wanted: set[str], min_level_rows: int | None) -> Features:
-    """Choose columns for the `wanted` views of an encoded table, and what fills each input's gaps."""
+def derive(data: Dataset, training: np.ndarray, wanted: set[str]) -> Features:
+    """Learn from the `training` rows the columns of the `wanted` views, and what fills each input's gaps."""
+    table, inputs = data.table[training], data.inputs
     rows = len(table)
     ordered = np.sort(table.T)  # gaps last
     present = rows - np.isnan(ordered).sum(axis=1)
-    fills = _medians(ordered)
+    fills = medians(ordered)
     if present.min() < rows:
         ordered = np.sort(np.where(np.isnan(ordered), fills[:, None], ordered))
     # Dividing by the range first keeps the squares of tiny numbers from underflowing.
@@ -74,7 +77,7 @@ def derive(table: np.ndarray, inputs: tuple[Input, ...], wanted: set[str], min_l
 
     for i, (entry, mean, spread) in enumerate(zip(inputs, means.tolist(), spreads.tolist(), strict=True)):
         if entry.levels is not None:
-            for column in _indicators(i, table[:, i], entry, min_level_rows):
+            for column in _indicators(data, i, training):
                 add(column, "centred")
             continue
         if 0 < present[i] < rows:
@@ -90,24 +93,29 @@ def derive(table: np.ndarray, inputs: tuple[Input, ...], wanted: set[str], min_l
 
 
 def _ranked(index: int, ordered: np.ndarray) -> Ranked | None:
-    knots = np.unique(ordered[np.arange(_KNOTS) * (len(ordered) - 1) // (_KNOTS - 1)])
-    knots = knots[np.diff(knots, prepend=-np.inf) > 1e-290]
+    knots = ordered[np.arange(_KNOTS) * (len(ordered) - 1) // (_KNOTS - 1)]
+    knots = knots[np.concatenate([[True], knots[1:] - knots[:-1] > 1e-290])]
     middles = (ordered.searchsorted(knots) + ordered.searchsorted(knots, "right")) / (2 * len(ordered))
     values = (middles - 0.5) * 12**0.5
     return Ranked(index, tuple(knots.tolist()), tuple(values.tolist())) if len(knots) > 2 else None
 
 
-def known_levels(counts: np.ndarray, entry: Input, min_level_rows: int | None) -> np.ndarray:
-    """Which codes of a category these rows alone would have stored, from their `counts` by `level_codes`."""
-    return np.array([*kept_levels(counts[:-2], min_level_rows, entry.n_rare), counts[-2] > 0, False])
+def count_levels(data: Dataset, index: int, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a category's `training` rows by `level_codes`, and which codes have enough to be learned.
 
-
-def _indicators(index: int, values: np.ndarray, entry: Input, min_level_rows: int | None) -> list[Lookup]:
-    """A level that is not known takes each indicator's mean, and with it about the average effect."""
+    A fold has fewer rows of each level than the model will, so it asks for fewer in proportion.
+    """
+    entry = data.inputs[index]
     levels = len(entry.levels or ())
-    counts = np.bincount(level_codes(values, levels), minlength=levels + 2)
-    known = known_levels(counts, entry, min_level_rows)
-    usable = known & (counts < len(values))
+    counts = np.bincount(level_codes(data.table[training, index], levels), minlength=levels + 2)
+    kept = kept_levels(np.round(counts[:levels] / training.mean()), data.min_level_rows, entry.n_rare)
+    return counts, np.append(kept, [counts[levels] > 0, False])
+
+
+def _indicators(data: Dataset, index: int, training: np.ndarray) -> list[Lookup]:
+    """A level that is not known takes each indicator's mean, and with it about the average effect."""
+    counts, known = count_levels(data, index, training)
+    usable = known & (counts < counts.sum())
     chosen = np.argsort(-counts * usable, kind="stable")[: min(np.count_nonzero(usable), _INDICATORS)]
-    tables = np.where(known, chosen[:, None] == np.arange(levels + 2), counts[chosen, None] / len(values))
+    tables = np.where(known, chosen[:, None] == np.arange(len(counts)), counts[chosen, None] / counts.sum())
     return [Lookup(index, tuple(table)) for table in tables.tolist()]

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from .dataset import Dataset
+from .features import medians
 
 _TAIL = 30  # distances that measure the tail
 _FEWEST = 8  # of them
@@ -70,9 +71,8 @@ def isolated(distances: np.ndarray, most: int) -> np.ndarray:
 
 def _distances(columns: np.ndarray) -> np.ndarray:
     """Return each value's distance from its column's median, and 0 for a gap. `columns` is (columns, rows)."""
-    ordered = np.sort(columns[:, :: 1 + columns.shape[1] // 2048])  # gaps last
-    middle = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0) // 2
-    return np.fmax(abs(columns - np.take_along_axis(ordered, middle[:, None], 1)), 0)
+    centres = medians(np.sort(columns[:, :: 1 + columns.shape[1] // 2048]))
+    return np.fmax(abs(columns - centres[:, None]), 0)
 
 
 def _most(rows: int) -> int:

@@ -25,8 +25,8 @@ class Problem:
 
     @classmethod
     def of(cls, data: Dataset, folds: np.ndarray, n_folds: int, views: set[str]) -> "Problem":
-        training = [folds != fold for fold in range(n_folds)] if n_folds > 1 else [slice(None)]
-        derived = (features.derive(data.table[rows], data.inputs, views, data.min_level_rows) for rows in training)
+        training = [folds != fold for fold in range(n_folds)] if n_folds > 1 else [np.ones(len(folds), bool)]
+        derived = (features.derive(data, rows, views) for rows in training)
         return cls(data=data, folds=folds, n_folds=n_folds, features=tuple(derived))
 
     @cached_property

@@ -81,7 +81,16 @@ def test_each_fold_learns_its_own_levels(levels, min_level_rows):
     y = 0.6 * X.x + rng.normal(size=levels)[codes] + 0.3 * rng.normal(size=6000)
     model = MEGPRegressor(min_level_rows=min_level_rows, random_state=0).fit(X[:1000], y[:1000])
     gap = model.cv_score_ - model.score(X[1000:], y[1000:])
-    assert -0.15 < gap < 0.05 if levels == 200 else abs(gap) < 0.07
+    # A level with two rows teaches the model more than the fold that holds one of them out.
+    assert (-0.1 if min_level_rows else -0.05) < gap < 0.05
+
+
+@pytest.mark.parametrize(("rows", "min_level_rows"), [(10, 10), (25, 25), (40, 36)])
+def test_levels_with_just_enough_rows_are_learned_by_folds_that_have_fewer(rows, min_level_rows):
+    X = pd.DataFrame({"arm": ["treated", "control"] * rows})
+    y = np.tile([10, 0], rows) + np.random.default_rng(0).normal(size=2 * rows)
+    model = MEGPRegressor(min_level_rows=min_level_rows, generations=2, random_state=0).fit(X, y)
+    assert model.cv_score_ > 0.9 and model.predict(X[:2]) == pytest.approx([10, 0], abs=1)
 
 
 def test_nothing_that_a_fold_reads_is_learned_from_its_own_rows():
