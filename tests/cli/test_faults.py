@@ -157,13 +157,23 @@ def test_a_hidden_sheet_is_read_only_by_name(state):
     assert_clean(read(None, "--sheet Sheet", name="data.xlsx"))
 
 
-def test_hidden_rows_are_read_and_counted():
+@pytest.mark.parametrize(
+    ("group", "rows", "count", "ranges"),
+    [
+        ((3, 4), [7, 30], "3 hidden rows", "3-4 7"),
+        ((2, 7), [], "6 hidden rows", "2-7"),
+        ((), [2, 5], "2 hidden rows", "2 5"),
+    ],
+)
+def test_hidden_rows_are_read_and_counted(group, rows, count, ranges):
     book, page = workbook()
-    page.row_dimensions.group(3, 4, hidden=True)
-    page.row_dimensions[7].hidden = page.row_dimensions[30].hidden = True
+    if group:
+        page.row_dimensions.group(*group, hidden=True)
+    for row in rows:
+        page.row_dimensions[row].hidden = True
     book.save("data.xlsx")
     assert_clean(data := read(None, name="data.xlsx"))
-    assert data.notes() == ["Read 3 hidden rows; --skip-rows 3-4 7 leaves them out"]
+    assert data.notes() == [f"Read {count}; --skip-rows {ranges} leaves them out"]
 
 
 @pytest.mark.parametrize("cells", [["B3"], ["D7"], [f"A{row}" for row in range(2, 8)]])
@@ -323,13 +333,22 @@ def test_the_baseline_keeps_repeats_together(cli):
     assert float(re.search(r"baseline +(\S+)", cli(f"fit data.csv -t c0 {QUICK}"))[1]) < 0.1
 
 
-def test_an_output_that_another_program_holds_is_refused_before_the_work(cli, monkeypatch):
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict absent.json absent.csv -o out.xlsx",
+        "fit absent.csv -t y -o out.json",
+        "fit absent.csv -t y --report out.html",
+        "export absent.json -o out.py",
+    ],
+)
+def test_an_output_that_another_program_holds_is_refused_before_the_work(cli, monkeypatch, line):
     def locked(*_):
         raise PermissionError
 
-    Path("out.xlsx").touch()
+    Path(line.split()[-1]).touch()
     monkeypatch.setattr(Path, "open", locked)
-    assert "open in another program" in cli.refuses("predict absent.json absent.csv -o out.xlsx --force")
+    assert "open in another program" in cli.refuses(f"{line} --force")
 
 
 def test_a_model_of_format_1_predicts(cli):
