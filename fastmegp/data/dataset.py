@@ -39,6 +39,10 @@ class Dataset:
         part = self.select(rows)
         return replace(part, inputs=recount(part.table, self.inputs, self.min_level_rows))
 
+    def without(self, rows: list[int]) -> "Dataset":
+        """Return the data set less the rows at these positions in the user's table."""
+        return self.take(np.flatnonzero(~np.isin(self.rows, rows))) if rows else self
+
     def standardised(self) -> tuple["Dataset", np.ndarray, float]:
         """Return the data with weights of mean 1 and targets of total variance 1, and the targets' centre and scale."""
         weights = np.maximum(self.weights, _LEAST_WEIGHT * self.weights.max())

@@ -1,6 +1,7 @@
 """Weighing candidate models, each a style stopped at some generation, by their out-of-fold errors."""
 
 import numpy as np
+from scipy.special import softmax
 
 from ..data.folds import training_means
 
@@ -27,8 +28,7 @@ def shares(products: np.ndarray, fitted: np.ndarray, rows: float) -> np.ndarray:
     prior = np.log([*np.ones(len(fitted) - 1), _DOUBT * len(fitted)])
     logits = prior + (credit - own) / temperature
     for step in range(24):
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        weights /= weights.sum(axis=1, keepdims=True)
+        weights = softmax(logits, axis=1)
         # Half the blend's loss and half its members': the folds' average removes some noise anyway.
         slope = np.matmul(relative, weights[:, :, None])[:, :, 0] + own / 2 - 1.5 * credit
         logits += (prior - slope / temperature - logits) / (step + 3)

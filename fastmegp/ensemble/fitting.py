@@ -80,8 +80,7 @@ def fit(data: Dataset, objective: Objective, options: Options) -> tuple[Fit, Pre
 def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[Fit, np.ndarray, Predictions]:
     """Also return the held-out rows' positions in the user's table."""
     specimens = np.full(data.rows[-1] + 1, -1)
-    if wild:
-        data = data.take(np.flatnonzero(~np.isin(data.rows, [cell.row for cell in wild])))
+    data = data.without([cell.row for cell in wild])
     merged, index = data.merge_repeats() if options.n_folds > 1 else (data, np.arange(len(data.rows)))
     specimens[data.rows] = index
     scaled, centre, scale = merged.standardised()

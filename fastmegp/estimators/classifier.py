@@ -73,6 +73,9 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
             checks.bounded("each class_weight", weight, 0, 1e100)
         return weights * np.array([given.get(label, 1.0) for label in labels])[y]
 
+    def _output_names(self) -> dict[str, Any]:
+        return {"classes": document.plain_labels(self.classes_)}
+
     def _saved(self) -> dict[str, Any]:
         return super()._saved() | {"classes": document.write_classes(self.classes_)}
 

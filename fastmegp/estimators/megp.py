@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime.schema import Field, nullable
@@ -159,9 +158,11 @@ class BaseMEGP(TableEstimator):
             C is C99 and SQL is SQLite's.
         """
         check_is_fitted(self, "model_")
-        classes = document.plain_labels(self.classes_) if is_classifier(self) else ()
-        features = list(self.get_feature_names_out()) if hasattr(self, "transform") else ()
-        return export.of_model(self.model_, language, classes, features)
+        return export.of_model(self.model_, language, **self._output_names())
+
+    def _output_names(self) -> dict[str, Any]:
+        """Return the `classes` or `features` that an export names, unless its output is one prediction."""
+        return {}
 
     def _kept(self, model: Model, fit: Fit) -> Model:
         """Return what the estimator keeps of the ensemble."""

@@ -67,6 +67,9 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
     def _kept(self, model: Model, fit: Fit) -> Model:
         return components.choose(fit, int(self.n_components))
 
+    def _output_names(self) -> dict[str, Any]:
+        return {"features": list(self.get_feature_names_out())}
+
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
         """Fit, and return the features of the training rows.
 
