@@ -14,6 +14,7 @@ from ..evolution.run import Archive, extrapolation_margins
 from ..model.columns import Column, Input, Scaled
 from ..model.model import Model
 from ..model.program import Program
+from ..trees.layout import joined
 from .crossfit import Track
 from .problem import Problem
 
@@ -51,9 +52,8 @@ class Design:
         )
 
     def program(self, trees: Sequence[np.ndarray], bounds: np.ndarray) -> Program:
-        """Return a program of `trees` on `table` that derives only the columns that they read."""
-        model = Model(self.inputs, self.columns, tuple(trees), bounds, np.empty((len(trees), 0)), np.empty(0))
-        return model.subset(np.arange(len(trees))).program
+        """Return a program of `trees` on `table`."""
+        return Program(self.inputs, self.columns, trees, bounds)
 
     def view(self, model: Model) -> Model:
         """Return `model` as it reads `table`, where no row's effects come from its own target."""
@@ -71,7 +71,7 @@ class Moments:
     hurried: bool  # whether time ran out before every row was read
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Terms:
     """Weighted trees, in the units of the scaled targets."""
 
@@ -127,7 +127,14 @@ def _refit(
         varies = deviations > FLAT * (1 + abs(moments.means))
         scales = np.divide(np.take(wanted, used), deviations, np.zeros(len(used)), where=varies)
         weights = _solve(moments.products, scales, slots, odds, penalty / len(design.table))
-        yield Terms(some, moments.bounds, moments.means, deviations, weights, moments.hurried)
+        yield Terms(
+            trees=some,
+            bounds=moments.bounds,
+            means=moments.means,
+            deviations=deviations,
+            weights=weights,
+            hurried=moments.hurried,
+        )
 
 
 def _batches(slots: np.ndarray, shares: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -193,5 +200,6 @@ def _merge(parts: Sequence[Terms], inputs: tuple[Input, ...], columns: tuple[Col
     np.add.at(merged, np.array(same, np.intp), weights)
     strength = np.linalg.norm(merged, axis=1) * deviations
     kept = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength > _NEGLIGIBLE)]
-    bounds = bounds + extrapolation_margins(trees)[:, None] * np.diff(bounds) * [-1, 1]
+    margins = extrapolation_margins(joined(trees), np.array(list(map(len, trees)), np.int64))
+    bounds = bounds + margins[:, None] * np.diff(bounds) * [-1, 1]
     return Model(inputs, columns, tuple(trees), bounds, merged, -means[kept] @ merged[kept]).subset(kept)

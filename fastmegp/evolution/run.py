@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._runtime.clock import Clock
-from ..trees.layout import MAX_NODES, joined, opcode, renumbered, split
+from ..trees.layout import MAX_NODES, opcode, renumbered, split
 from ..trees.operators import CURVED
 from ..trees.simd import padded
 from . import loop
@@ -151,7 +151,7 @@ class Run:
         np.add.at(weights, index, heads.inverse[elites, k:, :k].transpose(0, 2, 1)[used] / len(elites))
         nodes = pool.nodes[rows][np.arange(MAX_NODES) < pool.length[rows, None]]
         trees = split(renumbered(nodes, self._columns), pool.length[rows])
-        bounds, predicted = self._predict(rows, weights, extrapolation_margins(trees))
+        bounds, predicted = self._predict(rows, weights, extrapolation_margins(nodes, pool.length[rows]))
         cells = population.cells.reshape(-1, self.settings.grid_size)
         grid = np.where(cells < 0, np.nan, population.individuals["loss"][cells])
         return Archive(trees, members, pool.deviation[rows], bounds, grid, predicted)
@@ -168,8 +168,10 @@ class Run:
         return bounds, sums[:, : self._n_held_out].T + self._mean
 
 
-def extrapolation_margins(trees: list[np.ndarray]) -> np.ndarray:
-    """How far each tree's output may leave its training range on new rows, in widths of that range."""
-    curved = CURVED[opcode(joined(trees))]
-    owners = np.repeat(np.arange(len(trees)), [len(tree) for tree in trees])
-    return np.where(np.bincount(owners, curved, len(trees)), _CURVED_MARGIN, _LINEAR_MARGIN)
+def extrapolation_margins(nodes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """How far each tree's output may leave its training range on new rows, in widths of that range.
+
+    The trees have these `lengths`, and lie end to end in `nodes`.
+    """
+    curved = np.logical_or.reduceat(CURVED[opcode(nodes)], np.cumsum(lengths) - lengths)
+    return np.where(curved, _CURVED_MARGIN, _LINEAR_MARGIN)

@@ -26,7 +26,7 @@ def expand(tree: np.ndarray, operand: Callable[[Expression, int], Expression]) -
 
 
 def from_column(column: Column) -> Expression:
-    """Return a derived column's recipe, in the very steps that the model takes."""
+    """Return a derived column's recipe as an expression."""
 
     def line(start: float, width: float) -> Expression:
         return "*", ("-", ("input", column.input), number(start)), number(1 / width)
