@@ -24,6 +24,7 @@ QUICK = {
     "optimizer.ablation": ("60 evaluations", "ratio", 1e-6, 1e6),
     "optimizer.paper --models 'logistic regression'": ("Geometric mean regret by clusters", "cg-gpucb2", 1e-6, 2),
     "megp tables --methods kpca-cosine+ kpca-cosine pca best-100": ("Table 2", "mean gain in median R²", -0.2, 0.2),
+    "releases": ("This checkout", "fit", 0, np.inf),
     "breadth": ("Ctrl-C", "longest wait", 0, np.inf),
     "megp defaults": ("Gain in median", ("mean", "real"), -0.1, 0.1),
     "megp illustrations curves srbench --methods kpca-cosine+ pca": ("At the last", "6: test R²", 0.6, 1),
