@@ -1,5 +1,6 @@
 """Clustering-guided Bayesian optimisation."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .candidates import SpaceExhausted
@@ -11,6 +12,7 @@ from .stateless import next_point
 from .strategy import GrowingKappa, Strategy
 
 if TYPE_CHECKING:
+    from .integrations.optuna import OptunaSampler as OptunaSampler  # not in __all__, since Optuna is optional
     from .integrations.scikit_learn import CGGPUCBSearchCV
 
 __all__ = [
@@ -31,11 +33,10 @@ __all__ = [
     "minimize",
     "next_point",
 ]
+_ADAPTERS = {"CGGPUCBSearchCV": "scikit_learn", "OptunaSampler": "optuna"}  # Their libraries are slow to load.
 
 
 def __getattr__(name: str) -> Any:
-    if name != "CGGPUCBSearchCV":
+    if name not in _ADAPTERS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .integrations.scikit_learn import CGGPUCBSearchCV  # scikit-learn takes seconds to load
-
-    return CGGPUCBSearchCV
+    return getattr(import_module(f".integrations.{_ADAPTERS[name]}", __name__), name)

@@ -122,6 +122,33 @@ def test_a_discrete_distribution_gives_only_what_it_draws(spec, values):
     assert repr(sorted(row["alpha"] for row in search({"alpha": spec}).fit(X, y).cv_results_["params"])) == repr(values)
 
 
+def test_a_list_of_dicts_gives_what_a_grid_search_does():
+    data = make_classification(60, random_state=0)
+    grids = [{"kernel": ["linear"], "C": [0.01, 0.1, 1]}, {"kernel": ["rbf"], "C": [1, 10], "gamma": [0.01, 1]}, {}]
+    found = CGGPUCBSearchCV(SVC(), grids, cv=2, random_state=0).fit(*data)
+    expected = GridSearchCV(SVC(), grids, cv=2).fit(*data)
+
+    def rows(fitted):
+        pairs = zip(fitted.cv_results_["params"], fitted.cv_results_["mean_test_score"], strict=True)
+        return sorted((str(sorted(params.items())), score) for params, score in pairs)
+
+    assert rows(found) == rows(expected)
+
+
+def test_a_list_of_dicts_spends_most_candidates_on_the_better_one():
+    grids = [{"alpha": stats.loguniform(1e5, 1e6), "fit_intercept": [False]}, {"alpha": stats.loguniform(1e-2, 1e2)}]
+    tried = search(grids, n_iter=20).fit(X, y).cv_results_["params"]
+    assert all((row["alpha"] >= 1e5) == ("fit_intercept" in row) for row in tried)
+    assert sum("fit_intercept" not in row for row in tried[8:]) >= 8
+    assert_same_results(search([ALPHA]).fit(X, y).cv_results_, search().fit(X, y).cv_results_)
+
+
+def test_a_parameter_that_is_switched_off_is_not_set():
+    space = {"solver": ["svd", "lsqr"], "tol": Real(1e-4, 1e-2, when="solver == 'lsqr'")} | ALPHA
+    tried = search(space).fit(X, y).cv_results_["params"]
+    assert {(row["solver"], "tol" in row) for row in tried} == {("svd", False), ("lsqr", True)}
+
+
 def test_param_distributions_is_another_name_for_space():
     found = clone(search(None, param_distributions=ALPHA)).fit(X, y)
     assert_same_results(found.cv_results_, search().fit(X, y).cv_results_)
@@ -158,7 +185,10 @@ def test_a_dask_cluster_equals_a_serial_run():
     [
         ({"space": {"alpha": (1, 10)}}, "for a range"),
         ({"space": {"alpha": 3}}, "'alpha' needs"),
-        ({"space": [ALPHA]}, "one dict"),
+        ({"space": [ALPHA, 3]}, "or a list of them"),
+        ({"space": []}, "or a list of them"),
+        ({"space": [ALPHA, {"tol": Real(1, 2, when="alpha > 1")}]}, "needs a single dict"),
+        ({"space": {"alpha": [1, 5, 9], "tol": Real(1, 2, when="alpha > 1")}}, "when= tests 'alpha'"),
         ({"space": None}, "either space or param_distributions"),
         ({"param_distributions": ALPHA}, "either space or param_distributions"),
         ({"n_iter": 0}, "n_iter"),

@@ -1,7 +1,9 @@
 """Hyperparameter search for scikit-learn estimators."""
 
+import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,14 @@ from ..._runtime import checks
 from ..dimensions import Categorical, Dimension, Integer, Real
 from ..history import MAX_TRIALS
 from ..optimizer import MAX_BATCH, Optimizer, Seed
+from ..space import Space
 from ..strategy import Strategy
 
 _TAIL = 1e-3  # the share of a distribution left out at an end that it never draws
 _MAX_LISTED = 10_000  # the widest discrete distribution that is searched for holes
+_GRID = "dict"  # the dimension that chooses among a list of dicts
 
+Grid = Mapping[str, Any]
 Axis = tuple[Dimension, Callable[[Any], Any]]  # what to search, and the map from its values to the parameter's
 
 
@@ -56,6 +61,35 @@ def _axis(name: str, spec: Any) -> Axis:
     return Categorical(values), lambda value: value
 
 
+class _Grids:
+    """One dict of parameters, or several alternatives, as one space."""
+
+    def __init__(self, grids: Sequence[Grid]) -> None:
+        self._grids = [{name: _axis(name, spec) for name, spec in grid.items()} for grid in grids]
+        self._several = len(grids) > 1
+        if self._several:
+            self.space: dict[str, Dimension] = {_GRID: Categorical(range(len(grids)))}
+            for index, axes in enumerate(self._grids):
+                for name, (axis, _) in axes.items():
+                    if axis.when:
+                        raise ValueError(f"{name!r}: when= needs a single dict; in a list, give each case its own dict")
+                    self.space[f"{index}: {name}"] = replace(axis, when=f"{_GRID} == {index}")
+            self.size = sum(math.prod(axis.size for axis, _ in axes.values()) for axes in self._grids)
+            return
+        self.space = {name: axis for name, (axis, _) in self._grids[0].items()}
+        space, specs = Space(self.space), list(grids[0].items())
+        self.size = space.size
+        for name, spec in (specs[index] for when in space.conditions.values() for index in when.axes):
+            if not isinstance(spec, Dimension) and not isinstance(self.space[name], Categorical):
+                raise ValueError(f"when= tests {name!r}, so give that as Real, Integer, Ordinal or Categorical")
+
+    def parameters(self, point: dict[str, Any]) -> dict[str, Any]:
+        """Return the estimator's parameters at a point of the space."""
+        index = point[_GRID] if self._several else 0
+        prefix, axes = f"{index}: " * self._several, self._grids[index]
+        return {name: value(point[prefix + name]) for name, (_, value) in axes.items() if prefix + name in point}
+
+
 class _FrozenSplits:
     """Draws a splitter's folds once, so that every candidate sees the same ones."""
 
@@ -84,9 +118,10 @@ class CGGPUCBSearchCV(BaseSearchCV):
     ----------
     estimator : estimator
         The estimator or pipeline to tune.
-    space : dict
-        From parameter names to `Real`, `Integer`, `Categorical`, lists of values or SciPy distributions.
-    param_distributions : dict
+    space : dict or list of dicts
+        From parameter names to dimensions, lists of values or SciPy distributions. Of a list, each candidate
+        follows one dict.
+    param_distributions : dict or list of dicts
         `RandomizedSearchCV`'s name for `space`. Give one of the two.
     n_iter : int, default=30
         The number of candidates, or fewer if the space has fewer. The first eight fill the space.
@@ -104,15 +139,16 @@ class CGGPUCBSearchCV(BaseSearchCV):
         As for `RandomizedSearchCV`; rows are in the order of evaluation.
     optimizer_ : Optimizer
         The finished search, with a trial per row. It sees a list of numbers, or a discrete distribution
-        with gaps, as ranks, and a continuous distribution as quantiles.
+        with gaps, as ranks, and a continuous distribution as quantiles. With a list of dicts, its
+        dimension ``"dict"`` is the index of one, and the others have names like ``"0: C"``.
     """
 
     def __init__(
         self,
         estimator: Any,
-        space: Mapping[str, Any] | None = None,
+        space: Grid | Sequence[Grid] | None = None,
         *,
-        param_distributions: Mapping[str, Any] | None = None,
+        param_distributions: Grid | Sequence[Grid] | None = None,
         n_iter: int = 30,
         batch_size: int = 1,
         strategy: Strategy | str | None = None,
@@ -144,22 +180,24 @@ class CGGPUCBSearchCV(BaseSearchCV):
         self.strategy = strategy
         self.random_state = random_state
 
-    def _axes(self) -> dict[str, Axis]:
+    def _grids(self) -> _Grids:
         if (self.space is None) == (self.param_distributions is None):
             raise ValueError("give either space or param_distributions, which are two names for one argument")
         space = self.param_distributions if self.space is None else self.space
-        if not isinstance(space, Mapping):
-            raise ValueError(f"space must be one dict from parameter names to dimensions, got {space!r:.80}")
-        return {name: _axis(name, spec) for name, spec in space.items()}
+        grids = [space] if isinstance(space, Mapping) else space
+        if not (isinstance(grids, list | tuple) and grids and all(isinstance(grid, Mapping) for grid in grids)):
+            raise ValueError(
+                f"space must be a dict from parameter names to dimensions, or a list of them: {space!r:.80}"
+            )
+        return _Grids(grids)
 
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
         """Fill in the hook that scikit-learn documents for searches of one's own."""
         n_iter = checks.whole("n_iter", self.n_iter, 1, MAX_TRIALS)
         batch_size = checks.whole("batch_size", self.batch_size, 1, MAX_BATCH)
-        axes = self._axes()
-        space = {name: axis for name, (axis, _) in axes.items()}
-        optimizer = Optimizer(space, maximize=True, strategy=self.strategy, random_state=self.random_state)
-        n_iter = int(min(n_iter, optimizer._space.size))
+        grids = self._grids()
+        optimizer = Optimizer(grids.space, maximize=True, strategy=self.strategy, random_state=self.random_state)
+        n_iter = int(min(n_iter, grids.size))
         # Folds given as a list or generator are fixed already.
         fixed = isinstance(self.cv, Iterable) and not hasattr(self.cv, "split")
         folds = None if fixed else _FrozenSplits(self.cv, is_classifier(self.estimator))
@@ -171,7 +209,7 @@ class CGGPUCBSearchCV(BaseSearchCV):
             points = optimizer.ask(
                 min(max(batch_size, optimizer.strategy.n_initial - start), n_iter - start, MAX_BATCH)
             )
-            candidates += [{name: axes[name][1](value) for name, value in point.items()} for point in points]
+            candidates += map(grids.parameters, points)
             try:
                 results = evaluate_candidates(candidates[start:], cv=folds)
                 scores = results[self._guide(results)][-len(points) :]
