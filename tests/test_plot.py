@@ -14,6 +14,7 @@ from fastmegp import (
     MEGPClassifier,
     MEGPRegressor,
     Optimizer,
+    Ordinal,
     Real,
     SymbolicRegressor,
     load,
@@ -140,6 +141,38 @@ def test_convergence_passes_over_failures(ax, maximize, best):
     plot.convergence(optimizer, ax=ax)
     assert drawn(ax, "best so far").get_ydata().tolist() == best
     assert list(drawn(ax, "failed").get_xdata()) == [2]
+
+
+def test_convergence_counts_only_feasible_readings_and_closes_on_a_target(ax):
+    optimizer = Optimizer([(0, 1)], objectives={"pH": 7}, limits={"cost": (None, 1)})
+    for x, (pH, cost) in enumerate([(7, 2), (9, 0), (6, 0), (4, 0), (7.5, 1)]):
+        optimizer.tell([x / 5], {"pH": pH, "cost": cost})
+    plot.convergence(optimizer, ax=ax)
+    np.testing.assert_array_equal(drawn(ax, "best so far").get_ydata(), [np.nan, 9, 6, 6, 7.5])
+    assert drawn(ax, "not feasible").get_xydata().tolist() == [[1, 7]]
+
+
+def test_pareto_sorts_the_trials_into_front_beaten_and_infeasible(ax):
+    optimizer = Optimizer([(0, 1)], objectives={"$y^$": "max", "cost": "min"}, limits={"z": (None, 1)})
+    for x, readings in enumerate([(1, 1, 0), (3, 4, 0), (2, 5, 0), (9, 0, 2), (5, None, 0), (None,) * 3]):
+        optimizer.tell([x / 6], dict(zip(["$y^$", "cost", "z"], readings, strict=True)))
+    plot.pareto(optimizer, ax=ax)
+    assert drawn(ax, "front").get_xydata().tolist() == [[3, 4], [1, 1]]
+    assert drawn(ax, "other trials").get_xydata().tolist() == [[2, 5]]
+    assert drawn(ax, "not feasible").get_xydata().tolist() == [[9, 0]]
+    assert {"$y^$ (higher is better)", "Pareto front: 2 of 5 trials"} <= set(texts(ax))
+    other = plot.pareto(optimizer, y="z", ax=Figure().subplots())
+    assert other.collections[0].get_array().tolist() == [4, 1] and drawn(other, "limit on z").get_ydata()[0] == 1
+    with pytest.raises(ValueError, match="two outputs"):
+        plot.pareto(optimizer, "yield")
+
+
+def test_posterior_along_levels_that_switch_a_dimension_on(ax):
+    space = {"n": Ordinal([1, 2, 8]), "x": Real(0, 1, when="n > 1")}
+    run = minimize(lambda x: x["n"] + x.get("x", 0), space, n_calls=8, random_state=0)
+    assert list(drawn(plot.posterior(run, "n", ax=ax), "estimate").get_xdata()) == [1, 2, 8]
+    with pytest.raises(ValueError, match="switched off"):
+        plot.posterior(run, "x")
 
 
 def test_posterior_is_the_optimizers_prediction(result, ax):

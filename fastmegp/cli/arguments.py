@@ -45,7 +45,13 @@ def add_output(parser: argparse.ArgumentParser, text: str, flags: Sequence[str] 
 
 def add_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", type=Path, help="a CSV or TSV file, gzipped or not, or an xlsx workbook")
-    add = parser.add_argument_group("reading the table (an error says when one of these is needed)").add_argument
+    add_reading(parser)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> Any:
+    """Add the options that settle what a table leaves in doubt, and return their group."""
+    group = parser.add_argument_group("reading the table (an error says when one of these is needed)")
+    add = group.add_argument
     add("--sheet", metavar="NAME", help="the workbook's sheet")
     add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--delimiter", metavar="CHAR", help="what separates the cells: one character, tab or space")
@@ -56,6 +62,7 @@ def add_table(parser: argparse.ArgumentParser) -> None:
     add("--skip-rows", **rows, help="rows to ignore, such as 2 40-43, counting from 1 at the file's top")
     add("--keep-rows", **rows, help="rows that are data, though they look like totals or notes")
     add("--pad", action="store_true", help="read the cells that short rows lack as gaps")
+    return group
 
 
 def add_limits(parser: argparse.ArgumentParser, verb: str, optional: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Matching the names that people type to the names that files hold."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +16,11 @@ def tidy(text: str) -> str:
 def loose(name: str) -> str:
     """Return what is left of a name when letter case, spaces and underscores do not count."""
     return "".join(tidy(name).translate(NARROW).casefold().replace("_", " ").split())
+
+
+def without_unit(header: str) -> str:
+    """Return a header less a unit at its end, as in "T (°C)", "T [K]" or "yield %"."""
+    return re.sub(r"(?<=.)(\([^()]*\)|\[[^][]*\]|[,/]? ?%)$", "", tidy(header)).strip()
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from .formulas import curve, front
 from .model import confusion, grid, importances, learning_curves, predictions
-from .optimizer import clusters, convergence, posterior
+from .optimizer import clusters, convergence, pareto, posterior
 
 __all__ = [
     "clusters",
@@ -13,6 +13,7 @@ __all__ = [
     "grid",
     "importances",
     "learning_curves",
+    "pareto",
     "posterior",
     "predictions",
 ]

@@ -7,6 +7,6 @@ Where a file leaves doubt, a ValueError names the cell and the option for each a
 from .options import ReadOptions
 from .reader import read_table
 from .table import Column, Table
-from .writing import check_table_name, write_table
+from .writing import check_table_name, write_rows, write_table
 
-__all__ = ["Column", "ReadOptions", "Table", "check_table_name", "read_table", "write_table"]
+__all__ = ["Column", "ReadOptions", "Table", "check_table_name", "read_table", "write_rows", "write_table"]

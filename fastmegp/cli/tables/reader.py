@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..names import loose
+from ..names import loose, without_unit
 from ..output import counted, listing, row_ranges
 from . import files
 from .cells import text
@@ -23,7 +23,7 @@ _HEAD = 100  # The header is among this many first rows.
 
 
 class _Header(NamedTuple):
-    matches: int  # with the expected names
+    matches: int  # two for each expected name, and one if a unit follows it
     row: int
 
 
@@ -66,8 +66,11 @@ def _filled(sheet: Sheet, options: ReadOptions) -> dict[int, list[Any]]:
 def _find_header(rows: dict[int, list[Any]], keys: set[str]) -> _Header:
     def merit(number: int) -> tuple[int, int]:
         names = [loose(str(cell)) for cell in rows[number]]
+        bare = [loose(without_unit(cell)) for cell in rows[number] if isinstance(cell, str)]
         # An unnamed index column must not make the first row of data look fuller than the header.
-        return len(keys.intersection(names)), sum(map(bool, names)) + (not names[0])
+        return len(keys.intersection(names)) + len(keys.intersection(names + bare)), sum(map(bool, names)) + (
+            not names[0]
+        )
 
     best = max(islice(rows, _HEAD), key=merit, default=0)
     return _Header(best and merit(best)[0], best)

@@ -6,7 +6,7 @@ import io
 import sys
 from collections.abc import Collection, Iterator
 from importlib import import_module
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ import numpy as np
 
 from ..._runtime.files import write_bytes, write_text
 from . import cells
+from .files import Sheet
+from .options import ReadOptions
 from .table import Column, Table
 
 _WORKBOOK_LIMITS = (1_048_576, 16_384)
@@ -27,7 +29,27 @@ def check_table_name(path: Path | None) -> None:
         import_module("openpyxl")
 
 
-def write_table(path: Path | None, table: Table, added: dict[str, np.ndarray], numeric: Collection[str] = ()) -> None:
+def write_rows(path: Path, header: list[str], rows: list[list[Any]], title: str, decimal: str | None) -> None:
+    """Write a table of our own, in which "" is an empty cell. `title` names a workbook's sheet."""
+    table = Table(
+        path=path,
+        options=ReadOptions(decimal=decimal or "point"),
+        sheet=Sheet({}),
+        header=header,
+        positions=list(range(len(header))),
+        rows=np.arange(len(rows)) + 2,
+        cells=np.array(rows, dtype=object).reshape(-1, len(header)),
+    )
+    write_table(path, table, {}, title=title)
+
+
+def write_table(
+    path: Path | None,
+    table: Table,
+    added: dict[str, np.ndarray],
+    numeric: Collection[str] = (),
+    title: str = "predictions",
+) -> None:
     """Write the table and the added columns to a file, or to standard output, in the input's dialect.
 
     A workbook stores the `numeric` columns of a text file as numbers. All other cells look as they did.
@@ -35,7 +57,7 @@ def write_table(path: Path | None, table: Table, added: dict[str, np.ndarray], n
     table.check_computed(table.names)
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
     if path and suffixes[-1:] == [".xlsx"]:
-        write_bytes(path, _workbook(table, added, numeric))
+        write_bytes(path, _workbook(table, added, numeric, title))
         return
     mark = table.mark or table.usual_mark
     comma = mark == "comma" or mark is None and table.sheet.delimiter == ";"
@@ -90,9 +112,10 @@ def _stored(column: Column, numeric: bool) -> np.ndarray:
     return stored
 
 
-def _workbook(table: Table, added: dict[str, np.ndarray], numeric: Collection[str]) -> bytes:
+def _workbook(table: Table, added: dict[str, np.ndarray], numeric: Collection[str], title: str) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.utils import get_column_letter
 
     body = table.cells
     if len(body) >= _WORKBOOK_LIMITS[0] or body.shape[1] + len(added) > _WORKBOOK_LIMITS[1]:
@@ -100,7 +123,11 @@ def _workbook(table: Table, added: dict[str, np.ndarray], numeric: Collection[st
     if table.sheet.delimiter:
         body = np.column_stack([_stored(column, column.name in numeric) for column in table.columns])
     book = Workbook(write_only=True)
-    page = book.create_sheet("predictions")
+    page = book.create_sheet(title)
+    page.freeze_panes = "A2"
+    for place, column in enumerate(zip(*islice(_rows(table.header, body, added), 100), strict=True), 1):
+        longest = max(len(cell) for cell in column if isinstance(cell, str))
+        page.column_dimensions[get_column_letter(place)].width = min(max(longest + 2, 11), 40)
 
     def literal(value: Any, form: str | None) -> Any:
         if value == "" or not (form or isinstance(value, str)):
