@@ -28,6 +28,7 @@ class Record:
     not_missing: list[str] = field(default_factory=list)  # and those that only look like one
     decimal: str | None = None  # the mark, if the table or the user settled it
     delimiter: str | None = None
+    template: str | None = None  # the user's own equation, which then stands for the model
 
     def attach(self, model: Any) -> None:
         """Store it in a model."""

@@ -157,7 +157,7 @@ class Reader:
 
     def _category(self, node: ast.expr) -> tuple[int, tuple[str, ...]]:
         if (index := self._index(node)) is None or not (levels := self.inputs[index].levels):
-            reason = "no input has that name" if index is None else "it is read as numbers; give it a categorical type"
+            reason = "no input has that name" if index is None else "it is read as numbers; make it categorical"
             raise ValueError(f"the template treats {self._typed(node)} as a category, but {reason}")
         return index, levels
 

@@ -208,7 +208,7 @@ def test_a_template_with_units_is_summarised_saved_drawn_and_used(cli):
     assert "standard error" in Page("rates.html").text and str(law.formula()) in Page("rates.html").pictures()[0]
     law.save("law.json")
     assert str(law.formula()) in cli("show law.json")
-    for line in "rates.json rates.csv --formula", "rates.json rates.csv --terms 1", "law.json rates.csv":
+    for line in "rates.json rates.csv", "rates.json rates.csv --terms 1", "law.json rates.csv":
         expected = np.c_[law.predict(rates[["conc"]]), law.predict_interval(rates[["conc"]])]
         np.testing.assert_allclose(frame(cli(f"predict {line}")).iloc[:, -3:], expected, rtol=1e-6)
 

@@ -32,7 +32,8 @@ def run(args: Namespace) -> None:
         raise ValueError(f"name a language with --to, or an --output that ends in {', '.join(_BY_EXTENSION)}")
     check_outputs([args.output], [args.model], args.force)
     model, record = load(args.model)
-    if (formula := arguments.picked_formula(model, args, needed=language in _FORMULA_ONLY)) is None:
+    needed = language in _FORMULA_ONLY or bool(record.template)
+    if (formula := arguments.picked_formula(model, args, needed)) is None:
         source = model.export(language)
     else:
         spell = {"latex": formula.latex, "text": formula.__str__}.get(language)

@@ -89,6 +89,7 @@ def run(args: Namespace) -> None:
         not_missing=args.not_missing,
         decimal=data.table.mark,
         delimiter=data.table.sheet.delimiter,
+        template=args.template,
     )
     record.attach(model)
     if args.output:

@@ -29,7 +29,7 @@ def run(args: Namespace) -> None:
     check_outputs([args.output], [args.model, args.table], args.force)
     check_table_name(args.output)
     model, record = load(args.model)
-    formula = arguments.picked_formula(model, args)
+    formula = arguments.picked_formula(model, args, needed=bool(record.template))
     table, columns = prediction.read(args.table, ReadOptions.of(args), model, record)
     inputs = model.inputs_
     X = pd.DataFrame({entry.name: prediction.values(columns[entry.name], entry, record) for entry in inputs})
