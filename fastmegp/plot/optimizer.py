@@ -137,6 +137,7 @@ def pareto(run: Any, x: str | None = None, y: str | None = None, *, ax: Axes | N
     _number(ax, front, points, left=aims.get(x) == "min", below=aims.get(y) == "min")
     if ax.get_legend_handles_labels()[0]:
         legend(ax)
+        ax.legend_.get_frame().set_edgecolor("lightgrey")  # type: ignore[union-attr]  # Its dots look like trials.
     return ax
 
 
@@ -147,7 +148,7 @@ def _wanted(name: str, aims: dict[str, Aim]) -> str:
 
 def _number(ax: Axes, trials: list[Trial], points: np.ndarray, left: bool, below: bool) -> None:
     """Write each trial's id on the empty side of the front, unless it would cover another."""
-    room, taken = 0.045 * np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1), list[np.ndarray]()
+    room, taken = 0.035 * np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1), list[np.ndarray]()
     style: dict[str, Any] = {"ha": "right" if left else "left", "va": "top" if below else "bottom", "size": "x-small"}
     for trial, point in zip(trials, points, strict=True):
         if not any((np.abs(point - other) < room).all() for other in taken):

@@ -57,6 +57,7 @@ def test_readings_are_typed_by_name_and_may_come_late(cli):
     cli(NEW)
     cli("campaign ask c.json")
     assert "NAME=VALUE" in cli.refuses("campaign tell c.json 5")
+    assert "for a sheet" in cli.refuses("campaign tell c.json yield=85% --percent fraction")
     assert "no output 'yeld'" in cli.refuses("campaign tell c.json yeld=5")
     assert "impurity=missing" in cli("campaign tell c.json yield=85% ph=7.1 cost=3")
     assert "No trial yet" in cli("campaign status c.json --plot p.png --axes cost impurity")
@@ -102,7 +103,7 @@ def test_a_plain_campaign_can_name_its_reading_and_gain_a_limit(cli):
 
 def test_candidates_come_from_a_table(cli):
     rows = [(n, n * 0.123456789, shape) for n in range(25) for shape in ("round", "flat")]
-    lines = [f"{i},{n % 3},{size},{shape},\n" for i, (n, size, shape) in enumerate(rows, 1)]
+    lines = [f"{i},{n % 3},{size},{shape},\n" for i, (n, size, shape) in zip(range(0, 300, 3), rows * 2, strict=True)]
     Path("t.csv").write_text("id,n,size,shape,strength\n" + "".join(lines))
     new = "campaign new c.json --candidates t.csv --maximize strength"
     assert "column 'id': it seems to name the rows" in cli.refuses(new)

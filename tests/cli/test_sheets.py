@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import openpyxl
@@ -68,7 +69,8 @@ def test_a_run_sheet_is_filled_in_over_several_days(cli):
     ]
 
     fill("runs.xlsx", D2=75.1, E2="failed", D3=5)
-    assert "row 2, column 'yield': it reads 75.1, but trial 1" in cli.refuses("campaign tell c.json --from runs.xlsx")
+    message = cli.refuses("campaign tell c.json --from runs.xlsx")
+    assert "row 2, column 'yield': it reads 75.1, but trial 1" in message and "rows 2-3 all contradict" in message
     assert "Corrected 2 trials" in cli("campaign tell c.json --from runs.xlsx --amend")
     assert [readings for *_, readings in trials()[:2]] == [{"yield": 75.1, "impurity": 0.4}, {"yield": 5}]
 
@@ -237,3 +239,18 @@ def test_status_shows_writes_and_draws_the_front(cli):
     assert [row["on the front"] for row in rows] == ["TRUE"] * 2 + ["FALSE"] * 4 and rows[4]["yield"] == "failed"
     assert "Pareto front" in Path("front.svg").read_text()
     assert [trial["id"] for trial in json.loads(cli("campaign status c.json --json"))["pareto"]] == [2, 1]
+
+
+def test_the_tutorial_leads_from_an_old_spreadsheet_to_a_better_front(cli):
+    page = (Path(__file__).parents[2] / "docs/tutorial.md").read_text("utf-8").split("## A formulation")[1]
+    lab, *blocks = re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    for line in "".join(blocks).replace("\\\n", "").splitlines():
+        if line == "python lab.py":
+            exec(lab, {})
+        else:
+            cli(line.removeprefix("fastmegp "))
+    optimizer = Optimizer.load("paint.json")
+    assert [trial.status for trial in optimizer.trials] == ["done"] * 28
+    assert all(sum(trial.x.values()) - trial.x["cure"] == 100 for trial in optimizer.trials)
+    assert sum(trial.id > 12 for trial in optimizer.pareto) >= 4
+    assert Path("front.png").exists() and Path("trials.xlsx").exists()

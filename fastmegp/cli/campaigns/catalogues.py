@@ -28,8 +28,7 @@ class Candidates:
             sheet.headers |= {header: header for header in self._inferred}
             for name in self._inferred:
                 column = sheet.table[name]
-                counts = column.is_numeric and sheet.numbers(name) in ([*range(i, i + len(sheet.rows))] for i in (0, 1))
-                if len(self._inferred) > 1 and (counts or not column.is_numeric and column.is_unique):
+                if len(self._inferred) > 1 and column.is_unique and (not column.is_numeric or column.is_whole):
                     raise column.fault("it seems to name the rows; list the columns to search with --settings NAME...")
         sheet.require([*declared, *self._inferred])
         for name in outputs:
@@ -51,9 +50,9 @@ class Candidates:
         return Ordinal(entries.whole_if_all(levels)) if len(levels) <= _MAX_LEVELS else Real(levels[0], levels[-1])
 
     def points(self, space: dict[str, Dimension]) -> list[dict[str, Any]]:
-        """Return each row's settings."""
+        """Return the settings of each distinct row."""
         sheet = self._sheet
-        points = list(sheet.settings(space, range(len(sheet.rows))).values())
+        points = list({repr(x): x for x in sheet.settings(space, range(len(sheet.rows))).values()}.values())
         sheet.report()
         ranges = {name: axis for name, axis in space.items() if not isinstance(axis, Categorical)}
         outside = sum(any(not a.low <= x.get(name, a.low) <= a.high for name, a in ranges.items()) for x in points)

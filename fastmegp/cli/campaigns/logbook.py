@@ -75,15 +75,17 @@ def settings(plan: Plan) -> str:
 
 
 def remark(plan: Plan, trial: Trial) -> str:
-    """Say why a trial with readings cannot be the best, if it cannot."""
+    """Say what is amiss with a trial that has readings, if anything is."""
     if trial.status != "done":
         return ""
     if exceeded := plan.exceeded(trial):
         return f"beyond the limit on {listing(exceeded)}"
     if not trial.feasible and plan.broken(plan.named(trial.x)):
         return "breaks a constraint"
-    lacking = [name for name in plan.outputs if name not in plan.readings(trial)]
-    return f"lacks {listing(lacking)}" if lacking else ""
+    if lacking := [name for name in plan.outputs if name not in plan.readings(trial)]:
+        return f"lacks {listing(lacking)}"
+    strays = [name for name, value in plan.named(trial.x).items() if plan.stray(name, value)]
+    return f"outside the range of {listing(strays)}" if strays else ""
 
 
 def _table(plan: Plan, trials: list[Trial]) -> str:
@@ -137,14 +139,16 @@ def _advice(plan: Plan, advice: Recommendation | None) -> str:
         beyond = ", or broken a limit," if plan.limits else ""
         return f"Recommended   nothing yet: every setting that gave a reading has failed{beyond} more often"
     trial, title = plan.trial(advice.id), "Compromise    " if len(plan.aims) > 1 else "Recommended   "
-    failures = f"; {advice.n_failed} of its {advice.n_done + advice.n_failed} runs failed" if advice.n_failed else ""
+    remarks = f"; {advice.n_failed} of its {advice.n_done + advice.n_failed} runs failed" if advice.n_failed else ""
+    if len(plan.aims) > 1 and advice.id not in (each.id for each in plan.optimizer.pareto):
+        remarks += "; its readings are off the front, but its estimates are on it"
     rows = [
         [name, _about(estimate) + ", so a repeat may break its limit" * (name in advice.doubtful)]
         for name, estimate in _estimates(advice).items()
     ]
     if len(rows) == 1:
-        return title + line(plan, trial, rows[0][1] + failures)
-    return f"{title}{line(plan, trial, '')}{failures}\n{aligned(rows)}"
+        return title + line(plan, trial, rows[0][1] + remarks)
+    return f"{title}{line(plan, trial, '')}{remarks}\n{aligned(rows)}"
 
 
 def status_json(plan: Plan) -> str:

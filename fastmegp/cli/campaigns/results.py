@@ -64,6 +64,7 @@ class Telling:
         self.unclaimed: dict[Any, Trial] = {trial.id: trial for trial in plan.optimizer.trials}  # by any row
         self.counts = Counter[str]()
         self.remarks: list[str] = []
+        self.conflicts: dict[int, str] = {}  # by row, how it contradicts its trial
         self.strays: dict[int, str] = {}  # by row, how its settings leave the ranges or constraints
 
     def run(self) -> str:
@@ -76,19 +77,29 @@ class Telling:
                 asked = {name: value for name, value in plan.named(trial.x).items() if name not in sheet.headers}
                 self._update(self._checked(run._replace(values=asked | run.values)), trial)
         self._add(self._unrecorded([self._checked(run) for run in runs if run.trial_id is None]))
-        if self.strays and not self.args.outside:
-            index, rows = min(self.strays), row_ranges(sheet.rows[index] for index in sorted(self.strays))
-            more = f" (rows {rows} are all outside the ranges or constraints)" if len(self.strays) > 1 else ""
-            raise ValueError(f"{self.strays[index]}{more}; correct it, or add --outside if it really ran there")
+        if self.conflicts:
+            raise ValueError(self._first(self.conflicts, "all contradict trials, and --amend applies to them all"))
+        if self.strays:
+            fault = self._first(self.strays, "are all outside the ranges or constraints")
+            if not self.args.outside:
+                raise ValueError(f"{fault}; correct it, or add --outside if it really ran there")
+            note(fault)
         sheet.report()
         if lacking := [name for name in [*plan.settings, *plan.outputs] if name not in sheet.headers]:
             note(f"No column for {listing(lacking)}; if one has another name, use --column NAME=HEADER")
-        for remark in [*self.strays.values(), *self.remarks]:
+        for remark in self.remarks:
             note(remark)
-        return self._summary(sorted(set(range(len(sheet.rows))) - {run.place for run in runs}))
+        return self._summary(set(range(len(sheet.rows))) - {run.place for run in runs})
 
-    def _summary(self, empty: list[int]) -> str:
-        counts, rows = self.counts, row_ranges(self.sheet.rows[index] for index in empty)
+    def _rows(self, places: Iterable[int]) -> str:
+        return row_ranges(self.sheet.rows[place] for place in sorted(places))
+
+    def _first(self, faults: dict[int, str], common: str) -> str:
+        """Give the first row's fault, and the numbers of all the rows that have one like it."""
+        return faults[min(faults)] + (f" (rows {self._rows(faults)} {common})" if len(faults) > 1 else "")
+
+    def _summary(self, empty: set[int]) -> str:
+        counts, rows = self.counts, self._rows(empty)
         failed = f", of which {counts['failed']:,} failed" if counts["failed"] else ""
         lines = [f"Recorded {counted(counts['new'], 'trial')} from {self.sheet.path}{failed}."]
         lines += [f"Added readings to {counted(counts['completed'], 'trial')}."] * bool(counts["completed"])
@@ -187,7 +198,7 @@ class Telling:
         else:
             name = changed[0]
             other = "--repeats if it is another run" if run.trial_id is None else "--ignore-ids for another campaign's"
-            raise ValueError(
+            self.conflicts[run.place] = (
                 f"{self.sheet.at(run.place, name)}: it reads {text(after.get(name, 'nothing'))}, but trial {trial.id} "
                 f"is recorded with {text(before.get(name, 'nothing'))}; use --amend if the sheet is right, "
                 f"{other}{self.sheet.skip(run.place)}"

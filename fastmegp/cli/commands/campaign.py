@@ -160,6 +160,8 @@ def _tell(plan: Plan, args: Namespace) -> str:
         from ..campaigns.results import Telling
 
         return Telling(plan, args).run()
+    if args.percent or args.amend:
+        raise ValueError("--percent and --amend are for a sheet; type the plain number, or use campaign amend")
     optimizer, pending = plan.optimizer, plan.optimizer.pending
     readings = {name: value for name, value in entries.readings(plan, args.value).items() if value is not None}
     if args.trial is None and args.at:
