@@ -7,7 +7,7 @@ import numpy as np
 from .._runtime.jit import kernel
 from ..trees.chance import below, uniform
 from .fitting import BASE, EXACT, VALUE, Rows, fit
-from .shapes import ACOS, ASIN, COS, LOG, SIN, SUM
+from .shapes import ACOS, ASIN, COS, LOG, LOGISTIC, RISE, SIN, SUM
 from .structure import FORBIDDEN, MAX_NODES, NODE, ROOM, TERM, copy, measure, normalise, reorder
 from .variation import Grammar, Move, relax, screen, settle, vary
 
@@ -16,6 +16,7 @@ MAX_ELITES = 512
 _KINDS = 32  # cells for each size: by shapes, powers and whether there is a wave
 _STEP_WORK = 1500.0  # beside that of fitting
 _WORST = 100.0  # Logarithmic errors can make a loss of over 1.
+_ROUNDING = 1e-10  # a loss that the rounding of a table's numbers can cause
 _KEYS = 1 << 14
 
 CONTROL = np.dtype(
@@ -97,16 +98,22 @@ def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows, inpu
         before = probes.work[VALUE, 0, r]
         if not probes.work[VALUE, 0, half + r] >= before - 1e-12 * abs(before):
             return FORBIDDEN
+    approximate, factors = control.strict and nodes[0].loss > _ROUNDING, 0
     for i in range(1, nodes[0].end):
         shape, power = nodes[i].shape, nodes[i].value
+        factors = factors + (shape != TERM) if nodes[i].parent else 0
+        if approximate and factors > 2 * (len(inputs) - 1):  # A tangle can follow any smooth curve, and says nothing.
+            return FORBIDDEN
         if shape == TERM:
             continue
         (least, most), (low, high) = _extent(rows.work, BASE, i), _extent(probes.work, BASE, i)
         if shape == LOG or (shape == SUM and (power < 0 or power != np.rint(power))):
             extra += 5.0 if least * most < 0 else 2.5 if min(low, least) * max(high, most) < 0 else 0.0
+        elif shape in (RISE, LOGISTIC):  # So far from 0, it is only an exponential or a constant.
+            extra += 4.0 if least > 4 or most < -4 else 0.0
         elif shape in (ASIN, ACOS):
             extra += 5.0 if max(-least, most) > 1.02 else 2.5 if max(-low, high) > 1.02 else 0.0
-        elif shape in (SIN, COS) and control.strict:
+        elif shape in (SIN, COS) and approximate:
             plain, k = True, i + 1
             while k < nodes[i].end:  # Is it an angle that the inputs hold, or a half or a turn of one?
                 unit = np.log(abs(nodes[k].value))
@@ -114,7 +121,11 @@ def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows, inpu
                     unit -= nodes[k].exponents[j] * inputs[j].log_scale
                 off = min(abs(abs(unit) - 0.693), abs(unit), abs(abs(unit - 1.491) - 0.347), abs(unit + 4.048))
                 plain, k = plain and off < 0.1, nodes[k].end
-            extra += 0.0 if plain else 1.0 if most - least > 2 * np.pi else 6.0
+            turns, nested = (most - least) / (2 * np.pi), False
+            for k in range(i + 1, nodes[i].end):
+                nested |= nodes[k].shape != TERM
+            if not plain:  # Then the rows must oscillate.
+                extra += (0.5 if turns > 2 else 4.0 if turns > 1 else 14.0) + 6.0 * nested
     return extra
 
 

@@ -16,7 +16,7 @@ from .variables import Variable, rules
 from .variation import Grammar
 
 JUDGED_ROWS = 1024
-NATS, _NATS_ALONE = 2.0, 1.4  # that a unit of size costs, with four variables or more and with one
+NATS, _NATS_ALONE = 2.0, 1.8  # that a unit of size costs, with four variables or more and with one
 _WORK_PER_CALL = 5e7
 _SHORT = 2e7  # An epoch with less work cannot afford to have runners-up judged.
 _STILL = tuple(set(range(len(SHAPES))) - {SIN, COS})
@@ -89,9 +89,10 @@ class Searcher:
         self.grammar = make_grammar(problem, variables, self.inputs, rng)
         if taught:  # A trend needs no waves, and is easier to read without nests of shapes.
             self.grammar = with_shapes(self.grammar, (SUM, EXP, LOG, LOGISTIC, HINGE))
-        self.first, self.stepwise = seeds.constant_and_power_laws(), np.empty((0, MAX_NODES), NODE)
+        self.first, self.trends = seeds.constant_and_power_laws(), np.empty((0, MAX_NODES), NODE)
+        self.functions, self.taught = problem.functions, taught
         if taught:
-            self.stepwise = seeds.stepwise(self.values, self.y, problem.weights, self.inputs, problem.functions)
+            self.trends = seeds.trends(self.values, self.y, problem.weights, self.inputs, problem.functions)
         directions = np.array([problem.monotonic.get(v.input, 0) * v.measured for v in variables])
         self.monotonic, self.probes = directions.any(), _probes(self.values, directions, rng)
         self.signed, sizes = self.y.min() > 0 or self.y.max() < 0, abs(self.y)
@@ -138,11 +139,24 @@ class Searcher:
         merits = np.log(np.maximum(found[:, 0]["loss"], 1e4 * EXACT)) + 0.02 * found[:, 0]["size"]
         if best is not None:  # Only those near the best could do more than the hall's.
             found = found[merits < merits.min(initial=np.inf) + 2]
-        settings = _JUDGING | {"price": 2 * NATS / np.count_nonzero(hall.rows.weights) + 0.003, "max_size": longest + 4}
-        given = np.concatenate([hall.formulas, _unfitted(found)])
         grammar = self.grammar if noisy and epoch.index % 2 else grammar._replace(moves=moves(PRUNING))
-        elites, more, refits = self._evolve(grammar, fresh_rows(hall.rows), given, 0.25 * epoch.work, settings, rng)
-        return front(elites, 2), work + more, fits + refits
+        formulas, more, refits = self._judge(hall, found, grammar, 0.25 * epoch.work, longest + 4, rng)
+        return formulas, work + more, fits + refits
+
+    def try_curves(self, hall: Hall, work: float) -> tuple[np.ndarray, float, int]:
+        """Like `run`, for the sums of familiar curves that suit the hall's rows."""
+        found = seeds.curves(self.values, self.y, hall.weights**2, self.inputs, self.functions)
+        grammar = self.grammar._replace(moves=moves(PRUNING))
+        return self._judge(hall, found, grammar, work, MAX_SIZE, np.random.default_rng(self.seed))
+
+    def _judge(
+        self, hall: Hall, found: np.ndarray, grammar: Grammar, work: float, longest: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float, int]:
+        """Fit formulas to all the hall's rows, and vary them beside its own."""
+        settings = _JUDGING | {"price": 2 * NATS / np.count_nonzero(hall.rows.weights) + 0.003, "max_size": longest}
+        given = np.concatenate([hall.formulas, _unfitted(found)])
+        elites, work, fits = self._evolve(grammar, fresh_rows(hall.rows), given, work, settings, rng)
+        return front(elites, 2), work, fits
 
     def _evolve(
         self, grammar: Grammar, rows: Rows, given: np.ndarray, work: float, settings: dict, rng: np.random.Generator

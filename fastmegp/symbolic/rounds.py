@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ WORK = 5e9  # at an effort of 1; see `fitting.Rows.tally`
 _EPOCH_WORK = 1.5e8
 _ROUNDS = (2, 2, 2, 4)  # epochs that run at once; the last number repeats
 _SETTLED = 0.3  # The search ends early once its best formula has stood for this share of the work.
+_FEW, _CURVE_EFFORT = 4, 0.02  # the most variables, and the least effort, with which familiar curves are tried
 _LOOK = 0.15  # the share of the work after which a search may be given up
 
 
@@ -33,11 +35,15 @@ def run(searcher: Searcher, budget: Budget, hopeless: Callable[[float], bool] = 
             # The other model of the noise gets a turn now and then, starting from the leader's formulas.
             hall = halls[i % len(halls)] if i < 4 else halls[halls[0] is lead] if i % 6 == 4 and halls[1:] else lead
             seeds = lead.formulas[: None if hall is not lead or i % 3 == 2 else 0]
-            seeds = searcher.stepwise if i == 0 else seeds
+            seeds = searcher.trends if i == 0 else seeds
             epochs.append(Epoch(index=i, hall=hall, work=work, seeds=seeds))
         results = budget.clock.spread(searcher.run, epochs, budget.threads)
-        for epoch, (formulas, taken, fitted) in zip(epochs, results, strict=True):
-            epoch.hall.admit(formulas)
+        owners = [epoch.hall for epoch in epochs]
+        if number == 0 and budget.effort >= _CURVE_EFFORT and len(searcher.values) <= _FEW and not searcher.taught:
+            results += budget.clock.spread(partial(searcher.try_curves, work=work), halls, budget.threads)
+            owners += halls
+        for hall, (formulas, taken, fitted) in zip(owners, results, strict=True):
+            hall.admit(formulas)
             spent, fits = spent + max(taken, work / 20), fits + fitted
         index += count
         lead = _leading(halls)

@@ -1,17 +1,32 @@
-"""Formulas that epochs start from."""
+"""Formulas that the search starts from: a constant, power laws, and sums that forward selection builds.
 
-from collections.abc import Collection
+Evolution would find such sums too, but only a term at a time, by chance. `values` is always (variables, rows).
+"""
+
+from collections.abc import Collection, Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from ..model.selection import forward
-from .shapes import HINGE, SUM
-from .structure import MAX_NODES, NODE, TERM
+from .shapes import EXP, HINGE, LOGISTIC, SIN, SUM
+from .structure import FORBIDDEN, MAX_NODES, NODE, TERM
 
 _CURVED = 8  # variables that are tried in squares, hinges and products
-_TERMS = 9
-_ROWS = 600
+_TERMS, _CURVES = 9, 4  # in the longest sums
+_ROWS, _CURVE_ROWS = 600, 256
+_RATES = np.concatenate([-np.geomspace(0.5, 40, 10), np.geomspace(0.5, 10, 4)])  # over a variable's range
+
+
+class _Term(NamedTuple):
+    """A product of variables or, with a shape, a function of `slope * variable + offset`."""
+
+    variables: tuple[int, ...]
+    shape: int | None = None
+    slope: float = 1.0
+    offset: float = 0.0
+    peak: bool = False  # whether the shape is of minus the square of that
 
 
 def constant_and_power_laws() -> np.ndarray:
@@ -22,49 +37,88 @@ def constant_and_power_laws() -> np.ndarray:
     return formulas
 
 
-def stepwise(
+def trends(
     values: np.ndarray, y: np.ndarray, weights: np.ndarray, inputs: np.ndarray, functions: Collection[str]
 ) -> np.ndarray:
-    """Return sums of one term more each, chosen by forward selection from lines, squares, hinges and products.
-
-    `values` is (variables, rows). Evolution would find such sums too, but only a term at a time, by chance.
-    """
+    """Return sums of lines, and of those with squares, hinges and products."""
     values, y, weights = values[:, :_ROWS], y[:_ROWS] - np.average(y[:_ROWS], weights=weights[:_ROWS]), weights[:_ROWS]
     centred = values - values.mean(axis=1, keepdims=True)
     both = np.array([centred, centred**2 - np.mean(centred**2, axis=1, keepdims=True)])
     strength = np.sum((both @ (weights * y)) ** 2 / (both**2 @ weights + 1e-300), axis=0)
-    curved = [j for j in np.argsort(-strength, kind="stable")[:_CURVED].tolist() if not inputs[j]["once"]]
-    # A term is its variables, and for a square or a hinge its shape, slope and offset.
-    terms: list[tuple[tuple[int, ...], tuple[int, float, float] | None]] = [((j,), None) for j in range(len(values))]
-    terms += [(pair, None) for pair in combinations(curved, 2)]
+    curved = [j for j in np.argsort(-strength, kind="stable")[:_CURVED].tolist() if inputs[j]["again"] < FORBIDDEN]
+    lines = [_Term((j,)) for j in range(len(values))]
+    terms = lines + [_Term(pair) for pair in combinations(curved, 2)]
     for j in (j for j in curved if inputs[j]["highest"] > 1):
-        terms.append(((j,), (SUM, 1.0, -values[j].mean())))
+        terms.append(_Term((j,), SUM, 1.0, -values[j].mean()))
         if {"max", "min"} & set(functions):
             knots = np.sort(values[j])[np.arange(1, 4) * len(y) // 4]
-            terms += [((j,), (HINGE, slope, -slope * knot)) for knot in knots for slope in (1.0, -1.0)]
-    columns = np.array([values[list(read)].prod(axis=0) for read, _ in terms])
-    for column, (_, bend) in zip(columns, terms, strict=True):
-        if bend:
-            inside = bend[1] * column + bend[2]
-            column[:] = inside**2 if bend[0] == SUM else inside.clip(0)
-    lines = forward(columns[: len(values)], y[:, None], weights, _TERMS)
-    return np.concatenate(
-        [_sums([terms[i] for i in chosen]) for chosen in (lines, forward(columns, y[:, None], weights, _TERMS))]
-    )
+            terms += [_Term((j,), HINGE, slope, -slope * knot) for knot in knots for slope in (1.0, -1.0)]
+    return np.concatenate([_sums(_chosen(offered, values, y, weights, _TERMS)) for offered in (lines, terms)])
 
 
-def _sums(terms: list[tuple[tuple[int, ...], tuple[int, float, float] | None]]) -> np.ndarray:
-    """Return the formulas of a constant and the first one, two and so on of the terms."""
-    nodes, ends = np.zeros(2 + 4 * len(terms) + MAX_NODES, NODE), [2]
-    nodes["shape"][1:], nodes["value"], nodes["loss"] = TERM, 1, np.nan
-    for read, bend in terms:
-        at = ends[-1]
-        nodes["exponents"][at + 2 if bend else at, list(read)] = 1
-        if bend:
-            nodes["shape"][at + 1], nodes["parent"][at + 1 : at + 4] = bend[0], (at, at + 1, at + 1)
-            nodes["value"][at + 1 : at + 4] = 2 if bend[0] == SUM else 1, *bend[1:]
-        ends.append(at + (4 if bend else 1))
-    ends = [end for end in ends[1:] if end <= MAX_NODES]
-    formulas = np.tile(nodes[:MAX_NODES], (len(ends), 1))
-    formulas["end"][:, 0] = ends
+def curves(
+    values: np.ndarray, y: np.ndarray, weights: np.ndarray, inputs: np.ndarray, functions: Collection[str]
+) -> np.ndarray:
+    """Return sums of decays, of peaks or steps on a baseline, and of waves, which are a periodogram's highest."""
+    values, y, weights = values[:, :_CURVE_ROWS], y[:_CURVE_ROWS], weights[:_CURVE_ROWS]
+    lines = [_Term((j,)) for j in range(len(values))]
+    decays, peaks, steps, waves = ([] for _ in range(4))
+    for j, x in enumerate(values):
+        if inputs[j]["highest"] == 1 or len(places := np.unique(x)) < 5:
+            continue
+        width, centres = np.ptp(x), np.quantile(places, np.linspace(0.03, 0.97, 24))
+        decays += [_Term((j,), EXP, rate / width, -rate * x.min() / width) for rate in _RATES]
+        peaks += [_Term((j,), EXP, k, -k * at, True) for at in centres for k in np.array([4, 8, 16, 32]) / width]
+        steps += [_Term((j,), LOGISTIC, k, -k * at) for at in centres[::2] for k in np.array([-20, -6, 6, 20]) / width]
+        speeds = np.arange(2, min(len(places) / 2, 80), 0.2) * 2 * np.pi / width
+        power = np.exp(1j * np.outer(speeds, x)) @ (weights * (y - np.average(y, weights=weights)))
+        rising = np.diff(abs(power), prepend=0, append=0) > 0
+        tops = np.flatnonzero(rising[:-1] & ~rising[1:])
+        tops = tops[np.argsort(-abs(power[tops]))[:8]]
+        waves += [_Term((j,), SIN, speeds[k], np.pi / 2 - np.angle(power[k])) for k in tops]
+    found = [np.empty((0, MAX_NODES), NODE)]
+    if "exp" in functions and decays:
+        for offered in decays, decays + peaks, lines + peaks, *[lines + steps] * ("div" in functions):
+            chosen = _chosen(offered, values, y, weights, _CURVES)
+            found += [_sums(chosen), _sums(chosen, constant=False)]
+    if "sin" in functions and waves:
+        found.append(_sums(_chosen(lines + waves, values, y, weights, _CURVES)))
+    return np.concatenate(found)
+
+
+def _chosen(terms: list[_Term], values: np.ndarray, y: np.ndarray, weights: np.ndarray, count: int) -> list[_Term]:
+    columns = np.array([_column(term, values) for term in terms])
+    return [terms[i] for i in forward(columns, y[:, None] - np.average(y, weights=weights), weights, count)]
+
+
+def _column(term: _Term, values: np.ndarray) -> np.ndarray:
+    inside = term.slope * values[list(term.variables)].prod(axis=0) + term.offset
+    if term.shape in (EXP, LOGISTIC):
+        return np.exp(-(inside**2) if term.peak else inside) if term.shape == EXP else 1 / (1 + np.exp(inside))
+    return {SUM: np.square, SIN: np.sin, HINGE: lambda a: a.clip(0), None: np.positive}[term.shape](inside)
+
+
+def _nodes(term: _Term, at: int) -> Iterator[tuple[int, int, float, tuple[int, ...]]]:
+    """Yield the parent, shape, value and variables of each node of a term that starts at `at`."""
+    yield 0, TERM, 1.0, term.variables if term.shape is None else ()
+    if term.shape is None:
+        return
+    if term.peak:
+        yield from ((at, EXP, 1.0, ()), (at + 1, TERM, -1.0, ()))
+        at += 2
+    yield (at, SUM, 2.0, ()) if term.peak or term.shape == SUM else (at, term.shape, 1.0, ())
+    yield from ((at + 1, TERM, term.slope, term.variables), (at + 1, TERM, term.offset, ()))
+
+
+def _sums(terms: list[_Term], constant: bool = True) -> np.ndarray:
+    """Return the sums of the first one, two and so on of the terms."""
+    nodes, ends = [(0, SUM, 1.0, tuple[int, ...]()), *[(0, TERM, 1.0, ())] * constant], []
+    for term in terms:
+        nodes += _nodes(term, len(nodes))
+        ends += [len(nodes)] * (len(nodes) <= MAX_NODES)
+    formulas = np.zeros((len(ends), MAX_NODES), NODE)
+    for i, (parent, shape, value, variables) in enumerate(nodes[:MAX_NODES]):
+        formulas["parent"][:, i], formulas["shape"][:, i], formulas["value"][:, i] = parent, shape, value
+        formulas["exponents"][:, i, list(variables)] = 1
+    formulas["end"][:, 0], formulas["loss"] = ends, np.nan
     return formulas

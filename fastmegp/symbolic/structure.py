@@ -8,7 +8,7 @@ whole ratio. Moves append nodes and change parents; `normalise` then restores th
 import numpy as np
 
 from .._runtime.jit import kernel
-from .shapes import COSTS, EXP, SUM
+from .shapes import COS, COSTS, EXP, RISE, SIN, SUM
 
 MAX_INPUTS = 24
 MAX_NODES = 28  # in a finished formula
@@ -16,7 +16,8 @@ ROOM = 192  # nodes while it is being changed
 TERM = -1  # the shape of a term
 GONE = -1  # the parent of a deleted node
 FORBIDDEN = 1000.0  # the cost of what no formula may hold
-FREE_COST = 2.6  # of an exponent that is fitted
+FREE_COST = 2.2  # of an exponent that is fitted
+_NESTING_COST = 0.8  # of a factor inside another
 _UNIT_COST = 2.5  # of a constant that needs a unit
 
 NODE = np.dtype(
@@ -42,7 +43,7 @@ INPUT = np.dtype(
         ("highest", np.float64),
         ("step", np.float64),  # of exponents that are not fitted: 1 or 0.5
         ("fitted", np.int64),  # whether its exponents may be
-        ("once", np.int64),  # whether only one term may read it
+        ("again", np.float64),  # the cost of each reading after the first
         ("cost", np.float64),  # beside that of its exponent
         ("log_scale", np.float64),  # The search reads the input divided by this scale.
         ("unit", np.float64),  # A random mix of the base units' exponents stands for them all.
@@ -211,18 +212,25 @@ def normalise(nodes: np.ndarray, spare: np.ndarray, inputs: np.ndarray) -> None:
 
 @kernel(inner=True)
 def _familiarity(nodes: np.ndarray, i: int) -> float:
-    """Return what a power of a sum costs beyond its parts, or saves."""
-    power, degree, squares = nodes[i].value, 0.0, False
+    """Return what a factor costs beyond its parts, or saves, for its power and its place."""
+    shape, power, outer = nodes[i].shape, nodes[i].value, nodes[nodes[i].parent].parent
+    nesting = _NESTING_COST if outer else 0.0
+    if shape != SUM:
+        usual = power == 1 or (shape == RISE and power == -1) or (SIN <= shape <= COS and abs(power) == 2)
+        return (0.0 if usual else 1.2) + nesting * (1.5 if nodes[outer].shape != SUM else 0.3)
+    degree, squares = 0.0, False
     for k in range(i + 1, nodes[i].end):
         squares |= nodes[k].shape != TERM and nodes[k].value == 2
         for j in range(MAX_INPUTS):
             degree += abs(nodes[k].exponents[j])
             squares |= abs(nodes[k].exponents[j]) == 2
     if abs(power) == 0.5:  # Roots are mostly of sums of squares.
-        return -0.3 if squares else 0.9
-    if power == -1 and degree == 1 and nodes[i].end == i + 3:  # saturation
-        return -0.8
-    return 0.5 if power == 1 else 0.0
+        return nesting + (0.0 if squares else 0.9)
+    if degree == 1 and nodes[i].end == i + 3 and power == -1:  # saturation
+        return nesting - 0.8
+    if degree == 1 and nodes[i].end == i + 3 and power == 2 and nodes[outer].shape == EXP:  # a peak
+        return -1.5
+    return nesting * (power != 2) + (0.5 if power == 1 else 0.0)
 
 
 @kernel(inner=True)
@@ -237,13 +245,13 @@ def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
                 exponent = node.exponents[j]
                 if exponent != 0:
                     fitted = node.free >> j & 1
-                    size += _exponent_cost(exponent, fitted, inputs[j]) + FORBIDDEN * (inputs[j].once & read >> j)
+                    size += _exponent_cost(exponent, fitted, inputs[j]) + inputs[j].again * (read >> j & 1) * (1 + 3 * fitted)
                     key = key * 1000003 + 64 * j + (0 if fitted else int(4 * exponent))
                     unit, read = unit + exponent * inputs[j].unit, read | 1 << j
         elif i:
             key += 0 if node.free else 104729 * int(4 * node.value)
             size += COSTS[node.shape] + _exponent_cost(node.value, node.free, inputs[len(inputs) - 1])
-            size += _familiarity(nodes, i) if node.shape == SUM else 0.0
+            size += _familiarity(nodes, i)
             unit = nodes[k].unit if node.shape == SUM else 0.0
         else:
             unit = inputs[len(inputs) - 1].unit

@@ -9,7 +9,7 @@ from ..expressions.expression import GAP, OTHER, Expression, leaves_of, number
 from ..model.columns import MANY_LEVELS, level_codes
 from ..model.selection import forward
 from .problem import Problem
-from .structure import INPUT, MAX_INPUTS
+from .structure import FORBIDDEN, INPUT, MAX_INPUTS
 
 _SCREENED_ROWS = 2000
 _MAX_CATEGORIES = 12
@@ -166,7 +166,7 @@ def rules(problem: Problem, found: list[Variable]) -> np.ndarray:
     fitted = "pow" in functions or {"exp", "log"} <= functions
     units = np.zeros(len(problem.inputs) + 1)
     if problem.dimensions is not None:
-        units = np.nan_to_num(problem.dimensions) @ np.sqrt(np.arange(problem.dimensions.shape[1]) + np.e)
+        units = np.nan_to_num(problem.dimensions) @ np.sqrt(np.arange(problem.dimensions.shape[1]) + math.e)
     for variable in found:
         values, levels = variable.values, variable.levels
         low, high = values.min(), values.max()
@@ -178,11 +178,11 @@ def rules(problem: Problem, found: list[Variable]) -> np.ndarray:
                 1.0 if flag else _MAX_POWER,
                 0.5 if roots and ("sqrt" in functions or fitted) else 1.0,
                 roots and fitted,
-                levels is not None,
+                0.6 / len(found) if levels is None else FORBIDDEN,
                 0.65 + 0.2 * max(np.log(len(found) / 4), 0) + (0.0 if levels is None else 1.2 * np.sqrt(levels.max())),
                 np.log(sizes).mean() if low * high > 0 else np.log(sizes.mean()),
                 units[variable.input] if variable.measured else 0.0,
             )
         )
-    powers = -4.0 * ("div" in functions), 4.0, 0.5 if "sqrt" in functions or fitted else 1.0, fitted, False, 0.5
+    powers = -4.0 * ("div" in functions), 4.0, 0.5 if "sqrt" in functions or fitted else 1.0, fitted, 0.0, 0.5
     return np.array([*entries, (*powers, np.log(abs(problem.y).mean()), units[-1])], INPUT)
