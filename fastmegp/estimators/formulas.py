@@ -99,6 +99,8 @@ def of_ensemble(rows: Rows, teacher: Teacher, options: Options) -> Front:
 def find(rows: Rows, known: Knowledge, budget: Budget) -> Front:
     """Search, or fit the template, and describe the formulas that come out."""
     searched, measured = _problems(rows, known, budget.seed)
+    if known.template:
+        measured = templates.on_complete_rows(known.template, measured)
     candidates, chosen = templates.fit(known.template, measured, budget) if known.template else search(searched, budget)
     entries = [describe(measured, candidate) for candidate in candidates]
     entries = list(map(known.units.label, entries)) if known.units else entries

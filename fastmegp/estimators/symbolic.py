@@ -134,8 +134,7 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
 
     def _fit_without(self, data: Dataset, wild: list[Outlier], known: Knowledge, options: Common) -> Dataset:
         """Fit the rows that have no wild cell, and return them."""
-        if wild:
-            data = data.take(np.flatnonzero(~np.isin(data.rows, [cell.row for cell in wild])))
+        data = data.without([cell.row for cell in wild])
         specimens, index = data.merge_repeats()
         self.inputs_ = features.with_fills(specimens.table, specimens.inputs)
         known = replace(known, teacher=lambda: new_teacher(specimens, options))

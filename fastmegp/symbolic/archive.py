@@ -6,8 +6,8 @@ import numpy as np
 
 from .._runtime.jit import kernel
 from ..trees.chance import below, uniform
-from .fitting import BASE, EXACT, VALUE, Rows, fit
-from .shapes import ACOS, ASIN, COS, LOG, LOGISTIC, RISE, SIN, SUM
+from .fitting import BASE, EXACT, MAX_CONSTANTS, VALUE, Rows, fit
+from .shapes import ACOS, ASIN, COS, EXP, LOG, LOGISTIC, RISE, SIN, SUM
 from .structure import FORBIDDEN, MAX_NODES, NODE, ROOM, TERM, copy, measure, normalise, reorder
 from .variation import Grammar, Move, relax, screen, settle, vary
 
@@ -17,6 +17,7 @@ _KINDS = 32  # cells for each size: by shapes, powers and whether there is a wav
 _STEP_WORK = 1500.0  # beside that of fitting
 _WORST = 100.0  # Logarithmic errors can make a loss of over 1.
 _ROUNDING = 1e-10  # a loss that the rounding of a table's numbers can cause
+_SENSITIVITY = 2000.0  # the most by which an approximation may magnify a constant's relative change
 _KEYS = 1 << 14
 
 CONTROL = np.dtype(
@@ -36,7 +37,9 @@ CONTROL = np.dtype(
         ("low", np.float64),  # what a formula should stay within, on the probes
         ("high", np.float64),
         ("monotonic", np.int64),  # whether the probes' second half must be no lower than their first
-        ("strict", np.int64),  # whether a sine must earn its place
+        ("strict", np.int64),  # whether an approximation must be plausible
+        ("max_factors", np.int64),  # in one of its terms
+        ("support", np.float64),  # the fewest rows that one of its constants may rest on
     ],
     align=True,
 )
@@ -89,7 +92,51 @@ def _extent(work: np.ndarray, plane: int, i: int) -> tuple[float, float]:
 
 
 @kernel(inner=True)
-def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows, inputs: np.ndarray) -> float:
+def _fragile(rows: Rows, support: float) -> bool:
+    """After a fit, whether a constant rests on fewer rows than `support`, or needs many digits to mean anything."""
+    for a in range(MAX_CONSTANTS):
+        constant, fourth = rows.constants[a], 0.0
+        if not constant.node:
+            break
+        for slope in rows.jacobian[a]:
+            fourth += slope**4
+        if constant.products[a] ** 2 < support * fourth or constant.products[a] * constant.start**2 > _SENSITIVITY**2:
+            return True
+    return False
+
+
+@kernel(inner=True)
+def _implausibility(nodes: np.ndarray, rows: Rows, control: np.record, inputs: np.ndarray) -> float:
+    """Return what an approximation adds to its size for tricks that can follow any curve, or any one row."""
+    extra, factors = FORBIDDEN * _fragile(rows, control.support), 0
+    for i in range(1, nodes[0].end):
+        node = nodes[i]
+        factors = factors + (node.shape != TERM) if node.parent else 0
+        if factors > control.max_factors:
+            return FORBIDDEN
+        for j in range(len(inputs) - 1 if node.free else 0):
+            exponent = node.exponents[j] if node.shape == TERM else node.value * (j == 0)
+            extra += 0.7 * max(abs(exponent) - 3, 0.0) * (node.free >> j & 1)
+        if node.shape == EXP:  # So large an exponent needs an absurd coefficient.
+            least, most = _extent(rows.work, BASE, i)
+            extra += 6.0 * (most > 40 or most < -60)
+        if node.shape in (SIN, COS):
+            plain, nested = True, False
+            for k in range(i + 1, node.end):  # Is it an angle that the inputs hold, or a half or a turn of one?
+                unit, nested = np.log(abs(nodes[k].value)), nested or nodes[k].shape != TERM
+                for j in range(len(inputs) - 1):
+                    unit -= nodes[k].exponents[j] * inputs[j].log_scale
+                off = min(abs(abs(unit) - 0.693), abs(unit), abs(abs(unit - 1.491) - 0.347), abs(unit + 4.048))
+                plain = plain and off < 0.1 and not nested
+            least, most = _extent(rows.work, BASE, i)
+            turns = (most - least) / (2 * np.pi)  # If not, the rows must oscillate.
+            extra += 0.0 if plain else (0.5 if turns > 2 else 4.0 if turns > 1 else 14.0) + 6.0 * nested
+            extra += 0.0 if plain or not nodes[node.parent].parent else 8.0
+    return extra
+
+
+@kernel(inner=True)
+def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows) -> float:
     """Return what a fitted formula's behaviour adds to its size. The probes span every input's range."""
     low, high = _extent(probes.work, VALUE, 0)
     extra = 1.0 if low < control.low or high > control.high else 0.0
@@ -98,12 +145,8 @@ def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows, inpu
         before = probes.work[VALUE, 0, r]
         if not probes.work[VALUE, 0, half + r] >= before - 1e-12 * abs(before):
             return FORBIDDEN
-    approximate, factors = control.strict and nodes[0].loss > _ROUNDING, 0
     for i in range(1, nodes[0].end):
         shape, power = nodes[i].shape, nodes[i].value
-        factors = factors + (shape != TERM) if nodes[i].parent else 0
-        if approximate and factors > 2 * (len(inputs) - 1):  # A tangle can follow any smooth curve, and says nothing.
-            return FORBIDDEN
         if shape == TERM:
             continue
         (least, most), (low, high) = _extent(rows.work, BASE, i), _extent(probes.work, BASE, i)
@@ -113,19 +156,6 @@ def _flaws(nodes: np.ndarray, control: np.record, rows: Rows, probes: Rows, inpu
             extra += 4.0 if least > 4 or most < -4 else 0.0
         elif shape in (ASIN, ACOS):
             extra += 5.0 if max(-least, most) > 1.02 else 2.5 if max(-low, high) > 1.02 else 0.0
-        elif shape in (SIN, COS) and approximate:
-            plain, k = True, i + 1
-            while k < nodes[i].end:  # Is it an angle that the inputs hold, or a half or a turn of one?
-                unit = np.log(abs(nodes[k].value))
-                for j in range(len(inputs) - 1):
-                    unit -= nodes[k].exponents[j] * inputs[j].log_scale
-                off = min(abs(abs(unit) - 0.693), abs(unit), abs(abs(unit - 1.491) - 0.347), abs(unit + 4.048))
-                plain, k = plain and off < 0.1, nodes[k].end
-            turns, nested = (most - least) / (2 * np.pi), False
-            for k in range(i + 1, nodes[i].end):
-                nested |= nodes[k].shape != TERM
-            if not plain:  # Then the rows must oscillate.
-                extra += (0.5 if turns > 2 else 4.0 if turns > 1 else 14.0) + 6.0 * nested
     return extra
 
 
@@ -192,7 +222,9 @@ def evolve(archive: Archive, grammar: Grammar, rows: Rows, probes: Rows, given: 
             ):
                 continue
             finite = fit(nodes, probes, -control.iterations, 0.0, np.inf) < np.inf
-            root.size += _flaws(nodes, control, rows, probes, inputs) + (0.0 if finite else 4.0)
+            root.size += _flaws(nodes, control, rows, probes) + (0.0 if finite else 4.0)
+            if control.strict and root.loss > _ROUNDING:
+                root.size += _implausibility(nodes, rows, control, inputs)
         if not root.size < control.max_size:
             continue
         cell, merit = _cell(nodes), _merit(root, control)

@@ -24,6 +24,7 @@ _SIZES = (11.0, 15.0, 15.0, 20.0, 20.0, 28.0)
 _EXPLORING = {"patience": 5000, "iterations": 16, "tolerance": 0.04, "relaxing": 0.15, "tournament": 3, "strict": 0}
 _JUDGING = {"patience": 400, "iterations": 60, "tolerance": 3e-4, "relaxing": 0.1, "tournament": 12, "strict": 1}
 _PROBES = 128
+_SUPPORT = 4.0  # rows, unless the target itself stands out on few
 _READABLE = 14.0  # Past this size, each further unit must also cut the loss by a share:
 _READING_PRICE = 0.012
 
@@ -42,6 +43,7 @@ class Hall:
     weights: np.ndarray  # of the errors
     rows: Rows
     variance: float  # the loss of a constant
+    support: float  # in effect, the number of rows that make up that loss
     formulas: np.ndarray = field(default_factory=lambda: np.empty((0, MAX_NODES), NODE))
 
     @property
@@ -83,6 +85,8 @@ class Searcher:
 
     def __init__(self, problem: Problem, variables: list[Variable], seed: int, clock: Clock, taught: bool) -> None:
         self.seed, self.clock, self.inputs = seed, clock, rules(problem, variables)
+        if taught:
+            self.inputs["lowest"], self.inputs["highest"] = self.inputs["lowest"].clip(-2), self.inputs["highest"].clip(0, 2)
         scales, rng = np.exp(self.inputs["log_scale"]), np.random.default_rng(seed)
         self.values, self.y = np.array([v.values for v in variables]) / scales[:-1, None], problem.y / scales[-1]
         self.weights = np.sqrt(problem.weights)
@@ -103,7 +107,8 @@ class Searcher:
     def _hall(self, relative: bool, weights: np.ndarray) -> Hall:
         rows = self._rows(np.arange(min(len(weights), JUDGED_ROWS)), weights)
         mean = np.average(rows.target, weights=rows.weights**2)
-        return Hall(relative, weights, rows, float(np.sum(((rows.target - mean) * rows.weights) ** 2)))
+        squares = ((rows.target - mean) * rows.weights) ** 2
+        return Hall(relative, weights, rows, float(squares.sum()), float(squares.sum() ** 2 / (squares @ squares)))
 
     def _rows(self, chosen: np.ndarray, weights: np.ndarray) -> Rows:
         y, weights = self.y[chosen], weights[chosen]
@@ -154,6 +159,8 @@ class Searcher:
     ) -> tuple[np.ndarray, float, int]:
         """Fit formulas to all the hall's rows, and vary them beside its own."""
         settings = _JUDGING | {"price": 2 * NATS / np.count_nonzero(hall.rows.weights) + 0.003, "max_size": longest}
+        settings["max_factors"] = 3 if self.taught else 2 * len(self.values)
+        settings["support"] = min(_SUPPORT, hall.support / 2.5)
         given = np.concatenate([hall.formulas, _unfitted(found)])
         elites, work, fits = self._evolve(grammar, fresh_rows(hall.rows), given, work, settings, rng)
         return front(elites, 2), work, fits

@@ -20,7 +20,8 @@ _PRIOR_WIDTH = 3.0  # of a constant, in multiples of its size
 _PER_CONSTANT = 1.0  # nats, however vague it is
 # A constant with a larger relative error is a measurement, even if it is near 1, or near another simple number.
 _PRECISE, _VERY_PRECISE = 0.012, 0.001
-_LEVERAGE = 0.95
+_TAIL_NATS = 3.0
+_LEVERAGE = 0.9
 _ANY_LAW = 1.5  # times the logarithm of their number: the nats for supposing that the variables matter at all
 _WILD = 4.0  # widths of the target's range by which a mere approximation may leave it, within the inputs' ranges
 _RATIO_NATS = 0.3  # In laws, a ratio such as v/c mostly stands without a coefficient.
@@ -68,10 +69,10 @@ class Finisher:
         self.variance = float(np.sum((centred * self.start[: self.count]) ** 2))
 
     def constant(self, candidate: Candidate) -> Finished:
-        loss = self._loss(np.full(self.count, candidate.values["c1"]))
+        loss = self._loss(predicted := np.full(self.count, candidate.values["c1"]))
         precision = self.count * (np.sum((candidate.values["c1"] * self.start) ** 2) / max(loss, _FLOOR))
         nats = self._error_nats(loss, 1) + 0.5 * math.log(1 + _PRIOR_WIDTH**2 * precision) + _PER_CONSTANT
-        nats -= _ANY_LAW * math.log(len(self.variables))
+        nats -= _ANY_LAW * math.log(len(self.variables)) + self._long_tail(predicted)
         return Finished(candidate=candidate, loss=loss, evidence=nats, nats=nats)
 
     def finish(self, formula: np.ndarray, law: bool = True) -> Finished | None:
@@ -116,18 +117,28 @@ class Finisher:
     def _rests_on_one_row(self, fitted: _Fit) -> bool:
         """Whether a constant is there for one ordinary row, as when a spike is fitted to a slip."""
         count, y = len(fitted.values), abs(self.problem.y - np.median(self.problem.y))
-        if self.count < 10 * count or fitted.loss < 1e-12:
+        if self.count < 6 * count or fitted.loss < 1e-12:
             return False
         slopes = np.nan_to_num(self.rows.jacobian[:count, : self.count])
         noise = fitted.loss / (self.count - count)
         leverages = np.sum(slopes * (fitted.covariance @ slopes), axis=0) / noise
         return bool((y[leverages > _LEVERAGE] < 0.7 * y.max()).any())
 
-    def _loss(self, predicted: np.ndarray) -> float:
-        """The loss by which formulas are compared. Relative errors are compared as logarithms."""
+    def _errors(self, predicted: np.ndarray) -> np.ndarray:
+        """The weighted errors by which formulas are compared. Relative errors are compared as logarithms."""
         y, weights = self.problem.y, self.start[: self.count]
-        errors = np.log(np.maximum(predicted / y, 1e-3)) * y if self.relative else predicted - y
-        return float(np.sum((errors * weights) ** 2))
+        return (np.log(np.maximum(predicted / y, 1e-3)) * y if self.relative else predicted - y) * weights
+
+    def _loss(self, predicted: np.ndarray) -> float:
+        return float(np.sum(self._errors(predicted) ** 2))
+
+    def _long_tail(self, predicted: np.ndarray) -> float:
+        """Return the nats saved by Laplace's law of errors over Gauss's. It pays little for chasing a few rows."""
+        errors = abs(self._errors(predicted))
+        if not _FLOOR < (loss := float(errors @ errors)) < np.inf:
+            return 0.0
+        ratio = loss * self.count / (2 * math.e / math.pi * errors.sum() ** 2)
+        return max(self.count / 2 * math.log(ratio) - _TAIL_NATS, 0.0)
 
     def _error_nats(self, loss: float, constants: int) -> float:
         left = self.count - constants
@@ -169,8 +180,9 @@ class Finisher:
                     continue
                 elif _is_ratio(fitted.nodes, i) and abs(abs(value) - 1) < min(3 * error, 0.3):
                     options.append((((abs(value) - 1) / error) ** 2 / 2, i, math.copysign(1, value), _RATIO_NATS))
-                elif error < (_PRECISE if abs(abs(value) - 1) < 0.05 else _VERY_PRECISE) * abs(value):
+                elif error < _PRECISE * abs(value):
                     costs = self.simple_nats + ((_VALUES - abs(value)) / error) ** 2 / 2
+                    costs[(_VALUES != 1) & (error > _VERY_PRECISE * abs(value))] = np.inf
                     best = int(costs.argmin())
                     if costs[best] < math.log(abs(value) / error) + 2 and abs(_VALUES[best] - abs(value)) < 3 * error:
                         options.append((costs[best], i, math.copysign(_VALUES[best], value), _NATS[best]))
@@ -286,7 +298,7 @@ class Finisher:
         ):
             extra += 3.0 + (_UNPROVED * self.count if predicted.min() < 0 < self.problem.y.min() and lawful else 0.0)
             candidate, predicted = replace(candidate, shape=("max", candidate.shape, number(0))), predicted.clip(0)
-        return candidate, self._loss(predicted), extra
+        return candidate, self._loss(predicted), extra - (self._long_tail(predicted) if law else 0.0)
 
 
 def _box(problem: Problem, whole: Problem) -> np.ndarray:

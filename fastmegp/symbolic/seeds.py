@@ -3,7 +3,7 @@
 Evolution would find such sums too, but only a term at a time, by chance. `values` is always (variables, rows).
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from .shapes import EXP, HINGE, LOGISTIC, SIN, SUM
 from .structure import FORBIDDEN, MAX_NODES, NODE, TERM
 
 _CURVED = 8  # variables that are tried in squares, hinges and products
+_CROSSED, _LEVELS = 4, 7  # variables whose levels are tried in pairs, and the most levels that each may have
 _TERMS, _CURVES = 9, 4  # in the longest sums
 _ROWS, _CURVE_ROWS = 600, 256
 _RATES = np.concatenate([-np.geomspace(0.5, 40, 10), np.geomspace(0.5, 10, 4)])  # over a variable's range
@@ -27,6 +28,7 @@ class _Term(NamedTuple):
     slope: float = 1.0
     offset: float = 0.0
     peak: bool = False  # whether the shape is of minus the square of that
+    times: "_Term | None" = None  # a second such function
 
 
 def constant_and_power_laws() -> np.ndarray:
@@ -53,16 +55,29 @@ def trends(
         if {"max", "min"} & set(functions):
             knots = np.sort(values[j])[np.arange(1, 4) * len(y) // 4]
             terms += [_Term((j,), HINGE, slope, -slope * knot) for knot in knots for slope in (1.0, -1.0)]
-    return np.concatenate([_sums(_chosen(offered, values, y, weights, _TERMS)) for offered in (lines, terms)])
+    corners = [_levels(j, values[j], functions) for j in curved[:_CROSSED]]
+    crossed = [a._replace(times=b) for first, second in combinations(corners, 2) for a in first for b in second]
+    offers = lines, terms, *[lines + crossed] * bool(crossed)
+    return np.concatenate([_sums(_chosen(offered, values, y, weights, _TERMS)) for offered in offers])
+
+
+def _levels(j: int, x: np.ndarray, functions: Collection[str]) -> list[_Term]:
+    """Return a term that singles out each level of a variable that has few, since such numbers are often codes."""
+    levels = np.unique(x)
+    if not (2 < len(levels) <= _LEVELS and {"exp", "max"} <= set(functions)):
+        return []
+    steep = 2 / np.diff(levels).min()
+    ends = [_Term((j,), HINGE, -1.0, levels[1]), _Term((j,), HINGE, 1.0, -levels[-2])]
+    return ends + [_Term((j,), EXP, steep, -steep * level, True) for level in levels[1:-1]]
 
 
 def curves(
     values: np.ndarray, y: np.ndarray, weights: np.ndarray, inputs: np.ndarray, functions: Collection[str]
 ) -> np.ndarray:
-    """Return sums of decays, of peaks or steps on a baseline, and of waves, which are a periodogram's highest."""
+    """Return sums of decays, of peaks or steps on a baseline, of hinges, and of a periodogram's highest waves."""
     values, y, weights = values[:, :_CURVE_ROWS], y[:_CURVE_ROWS], weights[:_CURVE_ROWS]
     lines = [_Term((j,)) for j in range(len(values))]
-    decays, peaks, steps, waves = ([] for _ in range(4))
+    decays, peaks, steps, hinges, waves = (list[_Term]() for _ in range(5))
     for j, x in enumerate(values):
         if inputs[j]["highest"] == 1 or len(places := np.unique(x)) < 5:
             continue
@@ -70,6 +85,7 @@ def curves(
         decays += [_Term((j,), EXP, rate / width, -rate * x.min() / width) for rate in _RATES]
         peaks += [_Term((j,), EXP, k, -k * at, True) for at in centres for k in np.array([4, 8, 16, 32]) / width]
         steps += [_Term((j,), LOGISTIC, k, -k * at) for at in centres[::2] for k in np.array([-20, -6, 6, 20]) / width]
+        hinges += [_Term((j,), HINGE, k, -k * at) for at in centres for k in (1.0, -1.0)]
         speeds = np.arange(2, min(len(places) / 2, 80), 0.2) * 2 * np.pi / width
         power = np.exp(1j * np.outer(speeds, x)) @ (weights * (y - np.average(y, weights=weights)))
         rising = np.diff(abs(power), prepend=0, append=0) > 0
@@ -81,8 +97,9 @@ def curves(
         for offered in decays, decays + peaks, lines + peaks, *[lines + steps] * ("div" in functions):
             chosen = _chosen(offered, values, y, weights, _CURVES)
             found += [_sums(chosen), _sums(chosen, constant=False)]
-    if "sin" in functions and waves:
-        found.append(_sums(_chosen(lines + waves, values, y, weights, _CURVES)))
+    for function, offered in ("max", hinges), ("sin", waves):
+        if function in functions and offered:
+            found.append(_sums(_chosen(lines + offered, values, y, weights, _CURVES)))
     return np.concatenate(found)
 
 
@@ -92,29 +109,33 @@ def _chosen(terms: list[_Term], values: np.ndarray, y: np.ndarray, weights: np.n
 
 
 def _column(term: _Term, values: np.ndarray) -> np.ndarray:
+    if term.times:
+        return _column(term._replace(times=None), values) * _column(term.times, values)
     inside = term.slope * values[list(term.variables)].prod(axis=0) + term.offset
     if term.shape in (EXP, LOGISTIC):
         return np.exp(-(inside**2) if term.peak else inside) if term.shape == EXP else 1 / (1 + np.exp(inside))
     return {SUM: np.square, SIN: np.sin, HINGE: lambda a: a.clip(0), None: np.positive}[term.shape](inside)
 
 
-def _nodes(term: _Term, at: int) -> Iterator[tuple[int, int, float, tuple[int, ...]]]:
-    """Yield the parent, shape, value and variables of each node of a term that starts at `at`."""
-    yield 0, TERM, 1.0, term.variables if term.shape is None else ()
-    if term.shape is None:
-        return
-    if term.peak:
-        yield from ((at, EXP, 1.0, ()), (at + 1, TERM, -1.0, ()))
-        at += 2
-    yield (at, SUM, 2.0, ()) if term.peak or term.shape == SUM else (at, term.shape, 1.0, ())
-    yield from ((at + 1, TERM, term.slope, term.variables), (at + 1, TERM, term.offset, ()))
+def _append(nodes: list[tuple[int, int, float, tuple[int, ...]]], term: _Term) -> None:
+    """Add the parent, shape, value and variables of each of a term's nodes."""
+    first = len(nodes)
+    nodes.append((0, TERM, 1.0, term.variables if term.shape is None else ()))
+    for factor in filter(None, (term, term.times)):
+        if factor.shape is None:
+            continue
+        if factor.peak:
+            nodes += [(first, EXP, 1.0, ()), (len(nodes), TERM, -1.0, ())]
+        at, owner = len(nodes), len(nodes) - 1 if factor.peak else first
+        nodes.append((owner, SUM, 2.0, ()) if factor.peak or factor.shape == SUM else (owner, factor.shape, 1.0, ()))
+        nodes += [(at, TERM, factor.slope, factor.variables), (at, TERM, factor.offset, ())]
 
 
 def _sums(terms: list[_Term], constant: bool = True) -> np.ndarray:
     """Return the sums of the first one, two and so on of the terms."""
     nodes, ends = [(0, SUM, 1.0, tuple[int, ...]()), *[(0, TERM, 1.0, ())] * constant], []
     for term in terms:
-        nodes += _nodes(term, len(nodes))
+        _append(nodes, term)
         ends += [len(nodes)] * (len(nodes) <= MAX_NODES)
     formulas = np.zeros((len(ends), MAX_NODES), NODE)
     for i, (parent, shape, value, variables) in enumerate(nodes[:MAX_NODES]):

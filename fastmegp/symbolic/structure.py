@@ -218,16 +218,16 @@ def _familiarity(nodes: np.ndarray, i: int) -> float:
     if shape != SUM:
         usual = power == 1 or (shape == RISE and power == -1) or (SIN <= shape <= COS and abs(power) == 2)
         return (0.0 if usual else 1.2) + nesting * (1.5 if nodes[outer].shape != SUM else 0.3)
-    degree, squares = 0.0, False
+    degree, read, squares = 0.0, 0, False
     for k in range(i + 1, nodes[i].end):
         squares |= nodes[k].shape != TERM and nodes[k].value == 2
         for j in range(MAX_INPUTS):
-            degree += abs(nodes[k].exponents[j])
+            degree, read = degree + abs(nodes[k].exponents[j]), read + (nodes[k].exponents[j] != 0)
             squares |= abs(nodes[k].exponents[j]) == 2
     if abs(power) == 0.5:  # Roots are mostly of sums of squares.
         return nesting + (0.0 if squares else 0.9)
-    if degree == 1 and nodes[i].end == i + 3 and power == -1:  # saturation
-        return nesting - 0.8
+    if read == 1 and nodes[i].end == i + 3 and power == -1:  # saturation
+        return nesting - (0.8 if degree == 1 else 0.4)
     if degree == 1 and nodes[i].end == i + 3 and power == 2 and nodes[outer].shape == EXP:  # a peak
         return -1.5
     return nesting * (power != 2) + (0.5 if power == 1 else 0.0)
