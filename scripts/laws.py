@@ -1,15 +1,16 @@
 """How many known laws the search recovers from sampled rows, and how fast."""
 
 import json
+import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
 import fastmegp
-from fastmegp._runtime.clock import TIME
 
-from . import held_out_laws, judge, runner
+from . import held_out_laws, judge, measures, runner
 
 _QUICK = [{"name": "saturation", "formula": "4.2*x/(0.7+x)", "ranges": {"x": [0.1, 10, "log"]}}]
 
@@ -21,15 +22,21 @@ def read(source: str) -> list[judge.Law]:
     return [json.loads(line) for line in Path(source).read_text("utf-8").splitlines() if line.strip()]
 
 
+@cache
+def _load_kernels() -> None:
+    fastmegp.MEGPRegressor(n_jobs=1).fit(*measures.generated(50, 5))
+
+
 def attempt(law: judge.Law, rows: int, noise: float, effort: float, units: bool, seed: int, ensemble: bool) -> dict:
     """Search on one thread. The rows are the same for every seed."""
     X, y = judge.draw(law, rows, noise, seed=0)
     given = {name: law.get(name) for name in ("units", "target_unit") if units}
     model = fastmegp.MEGPRegressor() if ensemble else fastmegp.SymbolicRegressor(effort=effort, **given)
     with warnings.catch_warnings(action="ignore", category=fastmegp.DataWarning):
-        started = TIME.now()  # It stands still while kernels are compiled or loaded.
+        _load_kernels()
+        started = time.process_time()
         formula = model.set_params(random_state=seed, n_jobs=1).fit(X, y).formula()
-        seconds = TIME.now() - started
+        seconds = time.process_time() - started
     result = {"recovered": judge.is_law(formula.sympy(), law), "seconds": seconds, "found": str(formula)}
     return result | {"candidates": getattr(model, "n_candidates_", None)}
 

@@ -123,6 +123,7 @@ def _problems(rows: Rows, known: Knowledge, seed: int) -> tuple[Problem, Problem
         functions=known.functions,
         monotonic=known.monotonic,
         dimensions=known.units.dimensions if known.units else None,
+        zeros=known.units.absolute_zeros if known.units else {},
         relevance=known.relevance,
         teacher=None if known.template else known.teacher,
     )

@@ -86,7 +86,10 @@ class Searcher:
     def __init__(self, problem: Problem, variables: list[Variable], seed: int, clock: Clock, taught: bool) -> None:
         self.seed, self.clock, self.inputs = seed, clock, rules(problem, variables)
         if taught:
-            self.inputs["lowest"], self.inputs["highest"] = self.inputs["lowest"].clip(-2), self.inputs["highest"].clip(0, 2)
+            self.inputs["lowest"], self.inputs["highest"] = (
+                self.inputs["lowest"].clip(-2),
+                self.inputs["highest"].clip(0, 2),
+            )
         scales, rng = np.exp(self.inputs["log_scale"]), np.random.default_rng(seed)
         self.values, self.y = np.array([v.values for v in variables]) / scales[:-1, None], problem.y / scales[-1]
         self.weights = np.sqrt(problem.weights)

@@ -36,6 +36,7 @@ class Problem:
     functions: frozenset[str] = frozenset(FUNCTIONS)
     monotonic: Mapping[int, int] = field(default_factory=dict)  # by input: 1 for never falling, -1 for never rising
     dimensions: np.ndarray | None = None  # (inputs + 1, base units) exponents, y's last; NaN where not known
+    zeros: Mapping[int, float] = field(default_factory=dict)  # by input: the true zero of its scale, if not 0
     relevance: np.ndarray | None = None  # (inputs,) shares, such as another model's importances
     teacher: Callable[[], Teacher] | None = None  # called only if it is needed
 

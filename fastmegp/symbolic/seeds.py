@@ -111,10 +111,12 @@ def _chosen(terms: list[_Term], values: np.ndarray, y: np.ndarray, weights: np.n
 def _column(term: _Term, values: np.ndarray) -> np.ndarray:
     if term.times:
         return _column(term._replace(times=None), values) * _column(term.times, values)
-    inside = term.slope * values[list(term.variables)].prod(axis=0) + term.offset
+    if term.shape is None:  # Centred, a product is not chosen merely to stand in for both its variables.
+        return np.prod([values[j] - values[j].mean() for j in term.variables], axis=0)
+    inside = term.slope * values[term.variables[0]] + term.offset
     if term.shape in (EXP, LOGISTIC):
         return np.exp(-(inside**2) if term.peak else inside) if term.shape == EXP else 1 / (1 + np.exp(inside))
-    return {SUM: np.square, SIN: np.sin, HINGE: lambda a: a.clip(0), None: np.positive}[term.shape](inside)
+    return inside**2 if term.shape == SUM else np.sin(inside) if term.shape == SIN else inside.clip(0)
 
 
 def _append(nodes: list[tuple[int, int, float, tuple[int, ...]]], term: _Term) -> None:

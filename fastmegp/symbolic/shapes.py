@@ -75,7 +75,7 @@ SHAPES = (
     Shape("asin(a)", _arcsine, 4.6, ("asin",)),
     Shape("acos(a)", _arccosine, 4.6, ("acos",)),
     Shape("atan(a)", lambda a: (lanes.atan(a), _inverse(a * a + 1.0)), 4.6, ("atan",)),
-    Shape("max(a, 0)", lambda a: (lanes.maximum(a, 0.0), a.where(">", 0.0, a.like(1.0), 0.0)), 2.6, ("max", "min")),
+    Shape("max(a, 0)", lambda a: (lanes.maximum(a, 0.0), a.where(">", 0.0, a.like(1.0), 0.0)), 2.1, ("max", "min")),
     Shape("abs(a)", lambda a: (abs(a), a.where(">", 0.0, a.like(1.0), -1.0)), 3.2, ("abs",)),
 )
 SUM, EXP, RISE, LOGISTIC, LOG, SIN, COS, TANH, ASIN, ACOS, ATAN, HINGE, ABS = range(len(SHAPES))

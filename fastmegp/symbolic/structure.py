@@ -16,7 +16,7 @@ ROOM = 192  # nodes while it is being changed
 TERM = -1  # the shape of a term
 GONE = -1  # the parent of a deleted node
 FORBIDDEN = 1000.0  # the cost of what no formula may hold
-FREE_COST = 2.2  # of an exponent that is fitted
+FREE_COST = 2.3  # of an exponent that is fitted
 _NESTING_COST = 0.8  # of a factor inside another
 _UNIT_COST = 2.5  # of a constant that needs a unit
 
@@ -217,7 +217,7 @@ def _familiarity(nodes: np.ndarray, i: int) -> float:
     nesting = _NESTING_COST if outer else 0.0
     if shape != SUM:
         usual = power == 1 or (shape == RISE and power == -1) or (SIN <= shape <= COS and abs(power) == 2)
-        return (0.0 if usual else 1.2) + nesting * (1.5 if nodes[outer].shape != SUM else 0.3)
+        return (0.0 if usual else 1.2) + nesting * (2.5 if nodes[outer].shape != SUM else 0.3)
     degree, read, squares = 0.0, 0, False
     for k in range(i + 1, nodes[i].end):
         squares |= nodes[k].shape != TERM and nodes[k].value == 2
@@ -234,9 +234,18 @@ def _familiarity(nodes: np.ndarray, i: int) -> float:
 
 
 @kernel(inner=True)
+def _reads_one(nodes: np.ndarray, i: int) -> bool:
+    read = 0
+    for k in range(i + 1, nodes[i].end):
+        for j in range(MAX_INPUTS):
+            read += nodes[k].exponents[j] != 0
+    return read == 1
+
+
+@kernel(inner=True)
 def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
     """Return the size of an ordered formula, or how unlikely people are to write it. Set its `key`s, and no pins."""
-    size, read = 0.0, 0
+    size, read, last = 0.0, 0, 0
     for i in range(nodes[0].end - 1, -1, -1):
         node, k = nodes[i], i + 1
         key, unit, node.pinned = node.shape + 7919 * node.free, 0.0, 0
@@ -245,13 +254,18 @@ def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
                 exponent = node.exponents[j]
                 if exponent != 0:
                     fitted = node.free >> j & 1
-                    size += _exponent_cost(exponent, fitted, inputs[j]) + inputs[j].again * (read >> j & 1) * (1 + 3 * fitted)
+                    size += _exponent_cost(exponent, fitted, inputs[j]) + inputs[j].again * (read >> j & 1) * (
+                        1 + 3 * fitted
+                    )
                     key = key * 1000003 + 64 * j + (0 if fitted else int(4 * exponent))
                     unit, read = unit + exponent * inputs[j].unit, read | 1 << j
+                    last = j
         elif i:
             key += 0 if node.free else 104729 * int(4 * node.value)
             size += COSTS[node.shape] + _exponent_cost(node.value, node.free, inputs[len(inputs) - 1])
             size += _familiarity(nodes, i)
+            if node.shape > EXP and node.end <= i + 3 and inputs[last].highest == 1 and _reads_one(nodes, i):
+                size += FORBIDDEN  # Any function of a lone flag is only a line.
             unit = nodes[k].unit if node.shape == SUM else 0.0
         else:
             unit = inputs[len(inputs) - 1].unit

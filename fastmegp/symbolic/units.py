@@ -105,6 +105,14 @@ class Units:
         """The exponents of the base dimensions, as `Problem` takes them."""
         return self.exponents @ self.meaning[:, :-1]
 
+    @property
+    def absolute_zeros(self) -> dict[int, float]:
+        """For each input on a scale such as Celsius, its reading at absolute zero."""
+        quantities = {i: _registry().Quantity(0.0, text) for i, text in enumerate(self.texts[:-1]) if text}
+        shifted = {i: zero for i, zero in quantities.items() if zero.check("[temperature]")}
+        zeros = {i: _registry().Quantity(0.0, "K").m_as(zero.units) for i, zero in shifted.items()}
+        return {i: round(zero, 6) for i, zero in zeros.items() if zero}
+
     def _equations(self, shape: Expression, exponents: Mapping[str, float] | None) -> Equations:
         return Equations(shape, self.exponents[:-1], self.exponents[-1], self.meaning, exponents)
 

@@ -51,7 +51,8 @@ def variables(problem: Problem) -> list[Variable]:
                 found.append(Variable(leaf=leaf, values=values, input=i))
     if len(found) > MAX_INPUTS:
         found = _most_useful(problem, found)
-    found = [*map(_shifted, found), *_differences(problem, found)]
+    absolute = [_counted_from(v, problem.zeros[v.input]) for v in found if v.measured and v.input in problem.zeros]
+    found = [*map(_shifted, found), *_differences(problem, found), *absolute]
     found += _categories(problem, categories, found)
     return _most_useful(problem, found) if len(found) > 5 else found
 
@@ -61,7 +62,10 @@ def _shifted(variable: Variable) -> Variable:
     low, width = variable.values.min(), np.ptp(variable.values)
     if abs(low) < _FAR * width:
         return variable
-    origin = round(float(low), -math.ceil(math.log10(width)))
+    return _counted_from(variable, round(float(low), -math.ceil(math.log10(width))))
+
+
+def _counted_from(variable: Variable, origin: float) -> Variable:
     leaf = "-" if origin > 0 else "+", variable.leaf, number(abs(origin))
     return replace(variable, leaf=leaf, values=variable.values - origin)
 

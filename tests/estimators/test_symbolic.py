@@ -188,12 +188,12 @@ def kernels_of_a_fit():
 
     from numba.core.dispatcher import Dispatcher
 
-    fit().predict_interval(X)
+    fit(y=9.4 * X.s / (0.62 + X.s), effort=0.05).predict_interval(X)
     modules = [module for name, module in sys.modules.items() if name.startswith("fastmegp.")]
     kernels = [value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)]
     print(*sorted({kernel.py_func.__module__.split(".")[1] for kernel in kernels if kernel.signatures}))
 
 
-def test_a_fit_needs_none_of_the_ensembles_kernels():
+def test_finding_a_law_needs_none_of_the_ensembles_kernels():
     packages = set(run(kernels_of_a_fit).split())
     assert "symbolic" in packages and not packages & {"evolution", "model", "ensemble"}

@@ -82,3 +82,28 @@ def test_each_table_of_levels_is_printed_once():
     formula = formula_of(X, y, effort=0.1)
     assert [str(formula).count(name) for name in ("clarity", "colour")] == [1, 1], formula
     assert r2_score(y, formula.predict(X)) > 0.95
+
+
+def test_a_law_in_celsius_may_use_the_absolute_temperature():
+    X = pd.DataFrame({"T": np.linspace(20, 90, 30)})
+    y = 3e7 * np.exp(-6000 / (X["T"] + 273.15)) * (1 + 0.01 * np.random.default_rng(0).normal(size=30))
+    formula = formula_of(X, y, effort=0.1, units={"T": "degC"}, target_unit="1/s")
+    assert "/(T + 273.15))" in str(formula)
+    assert formula.predict(pd.DataFrame({"T": [0.0]})) == pytest.approx(3e7 * np.exp(-6000 / 273.15), rel=0.05)
+
+
+def test_a_few_slips_earn_no_term():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.standard_t(4, (180, 8)), columns=list("abcdefgh"))
+    y = 2.6 * X.a + 0.02 * rng.normal(size=180) + np.where(np.arange(180) < 6, rng.normal(size=180), 0)
+    assert formula_of(X, y, effort=0.1).size == 3
+
+
+@pytest.mark.parametrize(
+    "law", ["15 + 5*sin(0.26*t + 1.1)", "0.4 + 2*exp(-0.002*(t - 200)**2) + 3*exp(-0.0004*(t - 450)**2)"]
+)
+def test_many_waves_and_narrow_peaks(law):
+    rng = np.random.default_rng(0)
+    X, new = pd.DataFrame({"t": rng.uniform(0, 720, 200)}), pd.DataFrame({"t": np.linspace(0, 720, 500)})
+    formula = formula_of(X, X.eval(law) + 0.03 * rng.normal(size=200))
+    assert r2_score(new.eval(law), formula.predict(new)) > 0.999 and len(formula.constants) <= 7
