@@ -19,7 +19,8 @@ MAX_ROWS = 10_000
 _HASTY = 0.05  # With less effort, fewer formulas are finished, and no law is sought where none is likely.
 _HOPELESS = 0.15  # a flexible model's held-out error, as a share of the variance, that makes a law unlikely
 _CONVINCING = 0.005  # an error that a short formula need not compare with anything
-_SHORT = 24  # nodes
+_SHORT, _LONG = 24, 44  # nodes
+_EXACT = 1e-8  # an error that rounding a table's numbers can cause
 _DOUBT = 10.0  # rows' worth of error by which a law must beat the flexible model
 _SUMMARY_EFFORT = 0.15
 _PER_NODE, _PER_NODE_AND_ROW = 0.0012, 0.35  # the share of the variance that a summary's node must explain
@@ -54,7 +55,7 @@ def _is_law(found: Finished, constant: Finished, problem: Problem, teacher: Call
     rows, candidate = len(problem.y), found.candidate
     error = found.loss / constant.loss * math.exp(2 * (len(candidate.values) + candidate.choices) / rows)
     short = size(candidate.shape) <= _SHORT
-    if error < (_CONVINCING if short else 1e-6):
+    if error < (_CONVINCING if short else 100 * _EXACT):
         return True
     return error < teacher().error * (math.exp(0.03 - _DOUBT / rows) if short else 0.7) or (
         candidate.relative and short
@@ -83,7 +84,9 @@ def _seek_law(
             rest.append(i)
     finished += filter(None, map(finisher.finish, _ladder(hall.formulas[rest], wanted + 2)))
     level = finisher.constant(constant)
-    return _front(level, finished, min([level, *finished], key=lambda found: found.nats), lambda found: found.evidence)
+    return _front(
+        level, finished, min(_printable(level, finished), key=lambda found: found.nats), lambda found: found.evidence
+    )
 
 
 def _summarise(
@@ -111,10 +114,18 @@ def _summarise(
             finished += filter(None, [finisher.finish(hall.formulas[i], law=False)])
             order = order[1:]
     finished += filter(None, (finisher.finish(nodes, law=False) for nodes in _ladder(hall.formulas[order], wanted + 2)))
-    chosen = min([level, *finished], key=lambda found: found.loss * shares + per_node * size(found.candidate.shape))
+    chosen = min(
+        _printable(level, finished), key=lambda found: found.loss * shares + per_node * size(found.candidate.shape)
+    )
     return _front(
         level, finished, chosen, lambda found: found.loss * shares + per_node / 8 * size(found.candidate.shape)
     )
+
+
+def _printable(constant: Finished, finished: list[Finished]) -> list[Finished]:
+    """Leave long approximations to those who ask for them."""
+    exact = _EXACT * constant.loss
+    return [constant, *(found for found in finished if size(found.candidate.shape) <= _LONG or found.loss < exact)]
 
 
 def _lesson(problem: Problem, teacher: Teacher, rng: np.random.Generator) -> Problem:
