@@ -9,6 +9,7 @@ from .._runtime.schema import Field
 from ..trees.layout import MAX_CONSTANT, MAX_DEPTH, MAX_NODES, column_node, column_of, constants, make_node, opcode
 from ..trees.operators import COLUMN, INSTRUCTIONS, OPCODES, RAMP
 from .columns import FINGERPRINTS, Column, Input, Lookup, Missing, Ranked, Scaled
+from .link import KINDS, MAX_EXPONENT, Link
 from .model import Model
 
 MAX_KNOTS = 256
@@ -23,6 +24,7 @@ def write_model(model: Model) -> dict[str, Any]:
         "columns": [{"kind": type(column).__name__.lower(), **vars(column)} for column in model.columns],
         "terms": [{"tree": list(map(_token, t.tolist())), "clamp": b, "weights": w} for t, b, w in terms],
         "intercept": model.intercept.tolist(),
+        "link": asdict(model.link),
     }
 
 
@@ -44,7 +46,9 @@ def read_model(field: Field) -> Model:
     for term, (low, high) in zip(terms, bounds, strict=True):
         term["clamp"].require(low <= high, "a lower and then an upper end")
     weights = np.reshape([term["weights"].numbers(len(intercept)) for term in terms], (-1, len(intercept)))
-    return Model(inputs, columns, trees, np.reshape(bounds, (-1, 2)), weights, intercept)
+    link = Link(field["link"]["kind"].option(KINDS), field["link"]["ceiling"].number())
+    field["link"]["ceiling"].require(link.ceiling <= MAX_EXPONENT, f"at most {MAX_EXPONENT:g}")
+    return Model(inputs, columns, trees, np.reshape(bounds, (-1, 2)), weights, intercept, link)
 
 
 def write_inputs(inputs: tuple[Input, ...]) -> list[dict[str, Any]]:

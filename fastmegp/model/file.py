@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from .. import __version__
 from .._runtime.files import StrPath, read_json, write_json
 from .._runtime.schema import Field
+from .link import Link
 
 FORMAT = "fastmegp-model"
 VERSION = 2
@@ -53,6 +54,7 @@ def _from_format_1(root: Field) -> None:
     """Format 1 had one value for both a gap and an unknown level, and no record of the levels that it left out."""
     for entry in root["model"]["inputs"].items():
         entry.of(dict).update(n_rare=0, fingerprints=[] if entry["levels"].value is None else None)
+    root["model"].of(dict)["link"] = dict(vars(Link()))
     for column in root["model"]["columns"].items():
         if column["kind"].value == "lookup":
             column["values"].of(list).append(column["values"].items(1)[-1].value)

@@ -8,12 +8,16 @@ import numpy as np
 
 from ..trees.layout import compacted, joined, split
 from .columns import Column, Input
+from .link import Link
 from .program import Program
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`intercept + sum(weights[i] * clip(trees[i], *bounds[i]))`. A tree that gives NaN takes its lower bound."""
+    """`link.mean(intercept + sum(weights[i] * clip(trees[i], *bounds[i])))`.
+
+    A tree that gives NaN takes its lower bound.
+    """
 
     inputs: tuple[Input, ...]
     columns: tuple[Column, ...]
@@ -21,17 +25,22 @@ class Model:
     bounds: np.ndarray  # (trees, 2)
     weights: np.ndarray  # (trees, outputs)
     intercept: np.ndarray  # (outputs,)
+    link: Link = Link()
 
     @cached_property
     def program(self) -> Program:
         return Program(self.inputs, self.columns, self.trees, self.bounds)
 
     def predict(self, table: np.ndarray, threads: int = 1) -> np.ndarray:
-        """Return (rows, outputs) for an encoded table."""
+        """Return (rows, outputs) for an encoded table, in the targets' units."""
+        return self.link.mean(self.sums(table, threads))
+
+    def sums(self, table: np.ndarray, threads: int = 1) -> np.ndarray:
+        """Return (rows, outputs) on the link's scale, where the trees add up."""
         return self.program.weighted(table, self.weights, threads).T + self.intercept
 
     def rescaled(self, matrix: np.ndarray, offset: np.ndarray) -> "Model":
-        """Return the model whose outputs are these outputs `@ matrix + offset`."""
+        """Return the model whose sums are these sums `@ matrix + offset`."""
         result = replace(self, weights=self.weights @ matrix, intercept=self.intercept @ matrix + offset)
         vars(result)["program"] = self.program
         return result
@@ -42,7 +51,7 @@ class Model:
         nodes, used = compacted(joined(trees))
         renumbered = tuple(split(nodes, np.array([len(tree) for tree in trees], np.int64)))
         columns = tuple(self.columns[i] for i in used)
-        return Model(self.inputs, columns, renumbered, self.bounds[terms], self.weights[terms], self.intercept)
+        return replace(self, columns=columns, trees=renumbered, bounds=self.bounds[terms], weights=self.weights[terms])
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # not the cached program

@@ -97,6 +97,7 @@ def flatten(model: Model, classes: Sequence[Label], features: Sequence[str]) -> 
         blocks.append(Block(list(steps), sums))
         done += len(terms)
     outputs = [("+", ("total", k), number(x)) if blocks else number(x) for k, x in enumerate(model.intercept)]
+    outputs = [model.link.expression(output) for output in outputs]
     columns = [from_column(column) for column in model.columns] if blocks else []
     last: dict[Expression, int] = {}
     if classes:
