@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .history import History
 from .strategy import Strategy, check_kappa
 
 LOCAL_KAPPA = 1.0
@@ -29,9 +30,13 @@ class UpperConfidenceBound(NamedTuple):
         return self.kappa * std - mean
 
 
-def for_step(strategy: Strategy, local: bool, number: int, n_dims: int) -> Acquisition:
-    """Return the acquisition for the trial with this number, counted from 1."""
+def for_step(strategy: Strategy, local: bool, history: History) -> Acquisition:
+    """Return the acquisition for the next trial."""
     if local:
         return UpperConfidenceBound(LOCAL_KAPPA)
-    kappa = strategy.kappa
-    return UpperConfidenceBound(check_kappa(kappa(number, n_dims)) if callable(kappa) else kappa)
+    kappa, space = strategy.kappa, history.space
+    kappa = check_kappa(kappa(len(history) + 1, space.n_dims)) if callable(kappa) else kappa
+    # Global steps can be bold because local ones alternate with them. A table has none, and a batch has only one.
+    # Among categories boldness pays regardless, since nothing but a trial tells what a choice is worth.
+    unbalanced = strategy.local_steps and (space.table is not None or history.pending.any())
+    return UpperConfidenceBound(kappa / 2 if unbalanced and not space.categorical.any() else kappa)

@@ -142,8 +142,9 @@ def _read_strategy(entry: Field, version: int) -> Strategy:
     if isinstance(settings.get("kappa"), dict):
         settings["kappa"] = GrowingKappa(**entry["kappa"].members(["divisor"]))
     if version == 1:
-        # It had no replicates. A strategy made from a published rule stays one, and the default stays the default.
-        settings.setdefault("replicates", sum(settings.get(name) is False for name in SWITCHES) < len(SWITCHES) / 2)
+        # It lacked these switches. A strategy made from a published rule stays one, and the default stays the default.
+        default = sum(settings.get(name) is False for name in SWITCHES) <= 3
+        settings = {"replicates": default, "main_effects": default} | settings
     return Strategy(**settings)
 
 

@@ -56,11 +56,15 @@ def is_near(candidates: np.ndarray, points: np.ndarray, half_width: np.ndarray) 
 
 
 class Box(NamedTuple):
-    """A part of the unit cube, with its own coordinates that run from 0 to 1."""
+    """A part of the unit cube, with its own coordinates that run from 0 to 1.
+
+    With a `basis`, it is turned so that its edges follow those columns, and `low` and `width` are measured along them.
+    """
 
     space: Space
     low: np.ndarray
     width: np.ndarray
+    basis: np.ndarray | None = None
 
     @classmethod
     def whole(cls, space: Space) -> "Box":
@@ -75,9 +79,21 @@ class Box(NamedTuple):
         low = np.maximum(center - half_width, 0)
         return cls(space, low, np.minimum(center + half_width, 1) - low)
 
+    @classmethod
+    def turned(cls, space: Space, center: np.ndarray, half_width: np.ndarray, basis: np.ndarray) -> "Box":
+        """Return a turned box, in a space of numbers, that holds the neighbouring levels."""
+        half_width = np.clip(half_width, np.max(1 / space.levels, where=space.levels > 1, initial=0), 0.5)
+        return cls(space, center @ basis - half_width, 2 * half_width, basis)
+
+    def _turn(self, points: np.ndarray) -> np.ndarray:
+        return points if self.basis is None else points @ self.basis
+
+    def _allowed(self, turned: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return repair(self.space, turned if self.basis is None else np.clip(turned @ self.basis.T, 0, 1), rng)
+
     def inside(self, points: np.ndarray) -> np.ndarray:
         """Express points of the unit cube as the model's features, in the box's coordinates."""
-        return self.space.features((points - self.low) / self.width)
+        return self.space.features((self._turn(points) - self.low) / self.width)
 
     def gaps(self, points: np.ndarray, centers: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Return each point's squared distance from the nearest centre, in length scales."""
@@ -87,7 +103,7 @@ class Box(NamedTuple):
     def spread(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return Sobol points, shifted at random, that fill the box, or the part of it within the constraints."""
         shifted = sobol(self.space.n_dims, count, 0) + rng.random(self.space.n_dims)
-        return repair(self.space, self.low + self.width * (shifted - np.floor(shifted)), rng)
+        return self._allowed(self.low + self.width * (shifted - np.floor(shifted)), rng)
 
     def scatter(
         self, centers: np.ndarray, count: int, radii: tuple[float, float], lengths: np.ndarray, rng: np.random.Generator
@@ -96,16 +112,16 @@ class Box(NamedTuple):
         space = self.space
         radius = radii[0] * (radii[1] / radii[0]) ** rng.random((count, 1))
         spread = radius * (np.minimum(lengths[: space.n_dims], 1) * self.width)
-        origins = centers[np.arange(count) % len(centers)]
+        origins = self._turn(centers)[np.arange(count) % len(centers)]
         points = origins + spread * rng.standard_normal(origins.shape)
-        if space.discrete.any():
+        if space.discrete.any() and self.basis is None:
             # Small steps would never leave a level, so some jump: to any category, or about one level along.
             draws = rng.uniform(-1, 1, origins.shape)
             jumps = rng.random(origins.shape) < min(JUMP_RATE, 1 / space.discrete.sum())
             points = np.where(
                 space.categorical, np.where(jumps, abs(draws), origins), points + jumps * 2 * draws / space.levels
             )
-        return repair(space, np.minimum(np.maximum(points, self.low), self.low + self.width), rng)
+        return self._allowed(np.minimum(np.maximum(points, self.low), self.low + self.width), rng)
 
 
 def distances(space: Space, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -170,10 +186,16 @@ def initial_point(history: History, seed: int, rng: np.random.Generator) -> np.n
         on_course = np.abs(design[:-1] - history.points).max(initial=0) < 0.01 and not len(failures)
         if on_course and len(untried(history, design[-1:])):
             return design[-1]
-    candidates = fresh(history, N_FILLING, rng)
+    balanced = space.categorical.any() and (space.table is not None or space.constraints)
+    candidates = fresh(history, 4 * N_FILLING if balanced else N_FILLING, rng)
     if space.table is None and space.constraints:
         candidates = _drawn_in(history, candidates, rng)
     gaps = distances(space, candidates, history.points).min(axis=1, initial=np.inf)
+    if balanced:
+        # As a Sobol sequence would, try every choice once before any is tried twice.
+        uses = (candidates[:, None, space.categorical] == history.points[:, space.categorical]).sum(axis=1)
+        uses = uses @ space.levels[space.categorical]
+        gaps[uses > uses.min()] = 0
     if len(failures):
         gaps *= np.sqrt(distances(space, candidates, failures).min(axis=1))
     return candidates[gaps.argmax()]

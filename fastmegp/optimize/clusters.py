@@ -24,9 +24,10 @@ class Choice(NamedTuple):
 @kernel
 def lloyd(plane: np.ndarray, centers: np.ndarray, labels: np.ndarray, passes: int) -> None:
     """Run k-means passes in place. Each centre ends as the mean of its members, if it has any."""
-    sums = np.empty((len(centers), 3))
+    sums, counts = np.empty((len(centers), 2)), np.empty(len(centers))
     for _ in range(passes):
         sums.fill(0.0)
+        counts.fill(0.0)
         moved = False
         for i in range(len(plane)):
             nearest, least = 0, np.inf
@@ -38,11 +39,11 @@ def lloyd(plane: np.ndarray, centers: np.ndarray, labels: np.ndarray, passes: in
             labels[i] = nearest
             sums[nearest, 0] += plane[i, 0]
             sums[nearest, 1] += plane[i, 1]
-            sums[nearest, 2] += 1.0
+            counts[nearest] += 1.0
         for j in range(len(centers)):
-            if sums[j, 2] > 0:
-                centers[j, 0] = sums[j, 0] / sums[j, 2]
-                centers[j, 1] = sums[j, 1] / sums[j, 2]
+            if counts[j] > 0:
+                centers[j, 0] = sums[j, 0] / counts[j]
+                centers[j, 1] = sums[j, 1] / counts[j]
         if not moved:
             break
 

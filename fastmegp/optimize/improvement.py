@@ -13,10 +13,17 @@ from .._runtime.jit import kernel
 from . import pareto
 from .candidates import Box
 from .history import History
+from .polish import Bound
+from .search import Region
+from .strategy import Strategy
 from .surrogate.model import Surrogate, varies
 
 MAX_BOXES = 1_000
-MARGIN = 0.1  # how far the reference point lies beyond the front, as a share of its extent
+# Most steps fill the front in, with the reference point close behind it. Every fourth sets it far back, which rewards
+# a longer front. In each pair, the first is the margin as a share of the front's extent, and the second is how much
+# of the spread of all trials is added to that extent, so that a front of one point can still grow.
+NEAR, FAR, FAR_EVERY = (0.1, 0.2), (1.0, 1.0), 4
+DOUBT = 0.4  # the share of σ that counts with several objectives; in full, it sends most trials to the corners
 _TINY = 1e-300
 
 
@@ -75,8 +82,9 @@ class Improvement:
     An output whose readings are all equal has no process, and no say.
     """
 
-    def __init__(self, history: History, box: Box, rows: np.ndarray, warp: bool) -> None:
-        self.goals = goals = history.goals
+    def __init__(self, history: History, box: Box, rows: np.ndarray, strategy: Strategy) -> None:
+        self.goals, self._box = history.goals, box
+        goals = history.goals
         rows = np.concatenate([rows, np.flatnonzero(history.pending)])
         features, readings = box.inside(history.points[rows]), history.readings[rows]
         self.models: dict[int, Surrogate] = {}
@@ -87,8 +95,9 @@ class Improvement:
                     goals.sign(output) * column[read],
                     history.space.categorical_features,
                     pending=features[~read],
-                    warp=warp,
+                    warp=strategy.warp,
                     two_sided=True,
+                    pessimistic=strategy.pessimistic and output < len(goals.aims),
                 )
         self.objectives = [output for output in range(len(goals.aims)) if output in self.models]
         self.limits = {
@@ -98,7 +107,34 @@ class Improvement:
         }
         self._folded = np.array([not isinstance(goals.aims[output], str) for output in self.objectives], dtype=bool)
         allowed = history.allowed[rows]
+        self._reference = NEAR if len(history) % FAR_EVERY else FAR
         self._boxes = self._open_boxes(features[allowed], readings[allowed]) if self.objectives else None
+
+    @property
+    def region(self) -> Region:
+        """The box with this acquisition, and the shortest length scale of any output along each axis."""
+        return Region(self._box, self, np.min([model.process.prior.lengths for model in self.models.values()], axis=0))
+
+    @property
+    def nugget(self) -> float:
+        """The greatest share of noise in any output."""
+        return max(model.process.prior.nugget for model in self.models.values())
+
+    def bounds(self, start: np.ndarray, improved: int, margin: float) -> list[Bound]:
+        """Return what keeps a point `margin` σ within the limits, and its other objectives as good as at the start."""
+        features, bounds = self._box.inside(start[None]), []
+        for output, model in self.models.items():
+            (mean,), (std,) = model.process.predict(features)
+            low, high = self.limits.get(output, (-math.inf, math.inf))
+            ends = [(low + margin * std, -1), (high - margin * std, 1)]
+            if output in self.objectives and output != improved:
+                if isinstance(aim := self.goals.aims[output], str):
+                    ends.append((mean, 1))
+                else:
+                    target = float(model.transform(np.array(aim)))
+                    ends += [(target + side * abs(mean - target), side) for side in (-1, 1)]
+            bounds += [Bound(model.process, end, side) for end, side in ends if math.isfinite(end)]
+        return bounds
 
     def _open_boxes(self, features: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """Divide up what is left to gain, or return None while no trial meets the limits.
@@ -121,8 +157,9 @@ class Improvement:
         losses = self._losses(beliefs)[0]
         losses = np.where(self._folded, np.abs(losses), losses)
         front = losses[feasible][pareto.front(losses[feasible])]
-        extent = np.ptp(front, axis=0) + np.ptp(np.sort(losses, axis=0)[: len(losses) * 3 // 4 + 1], axis=0)
-        return pareto.open_boxes(front, front.max(axis=0) + MARGIN * np.where(extent, extent, 1), MAX_BOXES)
+        margin, share = self._reference
+        extent = np.ptp(front, axis=0) + share * np.ptp(np.sort(losses, axis=0)[: len(losses) * 3 // 4 + 1], axis=0)
+        return pareto.open_boxes(front, front.max(axis=0) + margin * np.where(extent, extent, 1), MAX_BOXES)
 
     def _losses(self, beliefs: dict[int, tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and deviation of each objective's loss, before a target's is folded."""
@@ -134,7 +171,7 @@ class Improvement:
             elif len(self.objectives) > 1:
                 # Volumes are measured in the outputs' own units, and it is the better tail that matters.
                 mean, better = model.restore(np.array([mean, mean - std])) / model.unit
-                std = mean - better
+                std = DOUBT * (mean - better)
             columns.append((mean, np.maximum(std, 1e-100)))
         mean, std = np.ascontiguousarray(np.transpose(columns, (1, 2, 0)))
         return mean, std

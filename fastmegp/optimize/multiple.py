@@ -1,5 +1,7 @@
 """The search when there are limits, targets or several objectives."""
 
+from itertools import permutations
+
 import numpy as np
 
 from . import pareto
@@ -7,8 +9,12 @@ from .candidates import Box
 from .clusters import Choice
 from .history import History
 from .improvement import Improvement
-from .search import N_CENTERS, Pool, Region, Search, Step
+from .polish import polish
+from .projection import repair
+from .search import N_CENTERS, NO_OBJECTION, Pool, Search, Step, Tolerated, surroundings
 from .strategy import Strategy
+
+SHARES = np.array([0, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75])[:, None]  # of the way from a polished point to another
 
 
 def violations(history: History) -> np.ndarray:
@@ -35,12 +41,58 @@ class MultipleSearch(Search):
             self.leaders = rows[np.lexsort((losses[:, 0], missed))[:N_CENTERS]]
 
     def step(self) -> Step:
-        box = Box.whole(self.space)
-        improvement = Improvement(self.history, box, np.flatnonzero(self.history.done), self.strategy.warp)
-        priors = [model.process.prior for model in improvement.models.values()]
-        region = Region(box, improvement, np.min([prior.lengths for prior in priors], axis=0))
-        pool, _ = self.explore(region, self.history.points[self.leaders], max(prior.nugget for prior in priors))
-        return self.choose("global", pool)
+        """With one objective, every other step is local."""
+        history = self.history
+        due = len(history.goals.aims) == 1 and len(history) % 2
+        local = due and self.may_step_locally(history.points[self.leaders[:1]]) and history.feasible[self.leaders[0]]
+        return (self.local_step() if local else None) or self.global_step()
+
+    def global_step(self) -> Step:
+        """Search the whole space."""
+        history = self.history
+        improvement = Improvement(history, Box.whole(self.space), np.flatnonzero(history.done), self.strategy)
+        pool, tolerated = self.explore(improvement.region, history.points[self.leaders], improvement.nugget)
+        return self.choose("global", self.polished(improvement, pool, tolerated))
+
+    def local_step(self) -> Step | None:
+        """Search round the best trial, with models of the trials near it. Return None if they cannot tell enough."""
+        history, rows = self.history, np.flatnonzero(self.history.done)
+        box, near = surroundings(self.space, history.points[rows], history.points[self.leaders[0]])
+        improvement = Improvement(history, box, rows[near], self.strategy)
+        if not improvement.objectives or not (
+            pool := self.search_box(improvement.region, history.points[self.leaders])
+        ):
+            return None
+        return self.choose("local", self.polished(improvement, pool, NO_OBJECTION))
+
+    def polished(self, improvement: Improvement, pool: Pool, tolerated: Tolerated) -> Pool:
+        """Add the points that the models' means make best, and points on the way to them.
+
+        With one objective the way starts at the best trial. With several it starts at the best candidate, and improves
+        one objective at no cost to the others.
+        """
+        aims, region = self.history.goals.aims, improvement.region
+        directed = [output for output in improvement.objectives if isinstance(aims[output], str)]
+        if not (self.strategy.refine and directed and len(self.leaders)) or self.space.table is not None:
+            return pool
+        if len(aims) == 1:
+            paths = [self.path(improvement, self.history.points[self.leaders[0]], 0, (0.0, 1.0))]
+        else:
+            start = pool.points[pool.merit.argmax()]
+            paths = [self.path(improvement, start, output, (0.5,)) for output in self.rng.permutation(directed)[:2]]
+        drawn = [first + SHARES * (second - first) for path in paths for first, second in permutations(path, 2)]
+        pool = self.extend(region, pool, tolerated, repair(self.space, np.concatenate(drawn), self.rng))
+        return pool if len(aims) == 1 else self.refine(region, pool, tolerated)
+
+    def path(
+        self, improvement: Improvement, start: np.ndarray, output: int, margins: tuple[float, ...]
+    ) -> list[np.ndarray]:
+        """Return a start, and its improvements in one objective within each margin, in σ, of the limits."""
+        path, box = [start], improvement.region.box
+        for margin in margins:
+            bounds = improvement.bounds(path[-1], output, margin)
+            path.append(polish(box, improvement.models[output].process, bounds, path[-1], self.rng))
+        return path
 
     def choose(self, kind: str, pool: Pool) -> Step:
         query = int(pool.merit.argmax())

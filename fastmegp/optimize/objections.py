@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from . import restarts
-from .candidates import Box, is_near
+from .candidates import is_near
 from .history import History
 from .surrogate.model import Surrogate
 
 MAX_RISK = 0.4  # the highest modelled chance of failure worth a trial
-PENDING_GAP = 0.05  # the distance kept from pending points, in box widths
+PENDING_GAP = 0.05  # the distance kept from pending points, in the unit cube
 
 
 class Objections(NamedTuple):
@@ -48,12 +48,14 @@ class Screen:
                 self._space.features(history.points[finished]), failures, self._space.categorical_features
             )
 
-    def __call__(self, candidates: np.ndarray, box: Box) -> Objections:
-        risky = crowded = stalled = np.zeros(len(candidates), dtype=bool)
+    def crowded(self, points: np.ndarray) -> np.ndarray:
+        """Say which points are all but copies of a pending one."""
+        return is_near(points, self._pending, np.where(self._space.categorical, 0, PENDING_GAP))
+
+    def __call__(self, candidates: np.ndarray) -> Objections:
+        risky = stalled = np.zeros(len(candidates), dtype=bool)
         if self._risk is not None:
             risky = self._risk.restore(self._risk.process.predict(self._space.features(candidates))[0]) > MAX_RISK
-        if len(self._pending):
-            crowded = is_near(candidates, self._pending, np.where(self._space.categorical, 0, PENDING_GAP * box.width))
         if len(self.stalled):
             stalled = is_near(candidates, self.stalled, restarts.neighbourhood(self._space))
-        return Objections(risky, crowded, stalled)
+        return Objections(risky, self.crowded(candidates), stalled)

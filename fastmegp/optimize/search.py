@@ -5,20 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .candidates import SAME, Box, fresh, is_near, untried
+from .candidates import SAME, Box, distances, fresh, is_near, untried
 from .clusters import Choice
 from .history import History
-from .objections import Screen
+from .objections import Objections, Screen
+from .space import Space
 from .strategy import Strategy
+from .surrogate.model import MAX_MODELLED
+from .surrogate.quadratic import Quadratic
 
+LOCAL_FROM = 14  # successful trials before the first local step
+LOCAL_ROWS = 5  # trials in a local model, for each dimension and one more
 N_CENTERS = 5  # the best observations, round which candidates are scattered
 SCATTER_RADII = (0.003, 0.3)  # in length scales
 REFINE_RADII = ((0.01, 0.2), (0.005, 0.1))  # one round each
 N_REFINED = 64  # candidates in each round
-N_ROWS = 512  # rows of a table in each step: half at random, and half from near the best observations
+N_ROWS = 1024  # rows of a table in each step: half at random, and half from near the best observations
 SUSPECT_NUGGET = 0.05  # the least share of noise in the variance at which a first replicate is considered
 
 Tolerated = tuple[bool, ...]  # which objections a candidate may have
+NO_OBJECTION = (False,) * len(Objections._fields)
 
 
 class Step(NamedTuple):
@@ -60,12 +66,34 @@ def noise_shown(history: History) -> bool | None:
     return bool(((later < earlier) | (later > earlier)).any())
 
 
+def surroundings(
+    space: Space, points: np.ndarray, center: np.ndarray, bowl: Quadratic | None = None
+) -> tuple[Box, np.ndarray]:
+    """Return a box that holds the few points nearest a centre, and the rows to model there. A bowl shapes both."""
+    n_dims = space.n_dims
+    if bowl:
+        squared = np.square((points - center) @ (bowl.basis * bowl.stretch)).sum(axis=1)
+    else:
+        squared = distances(space, points, center[None])[:, 0]
+    rows = squared.argsort(kind="stable")[: min(LOCAL_ROWS * (n_dims + 1), MAX_MODELLED)]
+    half_width = max(np.sqrt(squared[rows[min(n_dims + 2, len(rows) - 1)]] / n_dims), 10 * SAME)
+    if bowl:
+        return Box.turned(space, center, half_width / bowl.stretch, bowl.basis), rows
+    return Box.around(space, center, np.full(n_dims, half_width)), rows
+
+
 class Search:
     """One suggestion in the making."""
 
     def __init__(self, history: History, strategy: Strategy, rng: np.random.Generator, stalled: np.ndarray) -> None:
         self.history, self.space, self.strategy, self.rng = history, history.space, strategy, rng
         self.screen = Screen(history, stalled)
+
+    def may_step_locally(self, best: np.ndarray) -> bool:
+        """Say whether to model the surroundings of `best`, which holds one row or none, unless a trial waits there."""
+        if not (self.strategy.local_steps and self.history.done.sum() >= LOCAL_FROM and len(best)):
+            return False
+        return self.space.table is None and not self.screen.crowded(best)[0]
 
     def explore(self, region: Region, centers: np.ndarray, nugget: float) -> tuple[Pool, Tolerated]:
         """Return refined candidates from the whole space, with replicates if there is noise."""
@@ -75,6 +103,13 @@ class Search:
             drawn = fresh(self.history, self.strategy.n_candidates, self.rng)
         pool, tolerated = self.admit(region, np.concatenate([drawn, repeats]))
         return self.refine(region, pool, tolerated), tolerated
+
+    def search_box(self, region: Region, centers: np.ndarray) -> Pool | None:
+        """Return refined candidates from a small box, or None if it has none that is untried and free of objections."""
+        if not len(drawn := self.draw(region, centers)):
+            return None
+        pool, tolerated = self.admit(region, drawn)
+        return None if any(tolerated) else self.refine(region, pool, tolerated)
 
     def replicates(self, nugget: float) -> np.ndarray:
         """Return the tried points that may be run again.
@@ -119,7 +154,7 @@ class Search:
 
     def admit(self, region: Region, drawn: np.ndarray, tolerated: Tolerated | None = None) -> tuple[Pool, Tolerated]:
         """Assess the candidates whose objections are tolerated, which by default are the mildest that any has."""
-        objections = self.screen(drawn, region.box)
+        objections = self.screen(drawn)
         tolerated = tolerated or objections.mildest()
         kept = objections.no_graver_than(tolerated)
         return Pool(drawn[kept], *(column[kept] for column in region.score(region.box.inside(drawn)))), tolerated

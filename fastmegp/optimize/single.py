@@ -4,15 +4,18 @@ import numpy as np
 
 from . import acquisition, restarts
 from .acquisition import Acquisition, UpperConfidenceBound
-from .candidates import SAME, Box, distances, is_near
+from .candidates import Box, untried
 from .clusters import choose
 from .history import History
-from .search import N_CENTERS, Pool, Region, Search, Step
+from .projection import repair
+from .search import N_CENTERS, Pool, Region, Search, Step, surroundings
 from .strategy import Strategy
-from .surrogate import compression
-from .surrogate.model import MAX_MODELLED, Surrogate, varies
+from .surrogate import compression, quadratic
+from .surrogate.model import Surrogate, varies
 
-LOCAL_FROM = 14  # successful trials before the first local step
+SMOOTH_LEVELS = 20  # the fewest levels on an axis along which a quadratic is fitted
+GOOD_FIT = 0.8  # how much of the variance a quadratic must explain to be used
+MINIMUM_EVERY = 4  # trials between visits to its lowest point
 _OPTIMISM = UpperConfidenceBound(2.0)  # the most that a neighbourhood can be hoped to give
 
 
@@ -35,12 +38,9 @@ class SingleSearch(Search):
         return (self.local_step() if self.wants_local_step() else None) or self.global_step()
 
     def wants_local_step(self) -> bool:
-        """Every other step is local, and so is the one after a new best. Only one at a time may be pending."""
+        """Every other step is local, and so is the one after a new best."""
         history = self.history
-        if not (self.strategy.local_steps and len(self.losses) >= LOCAL_FROM and len(self.ranking)):
-            return False
-        best, pending = self.points[self.ranking[:1]], history.points[history.pending]
-        if self.space.table is not None or is_near(best, pending, restarts.neighbourhood(self.space))[0]:
+        if not self.may_step_locally(self.points[self.ranking[:1]]):
             return False
         return bool(len(history) % 2 or self.ranking[0] == len(self.losses) - 1 and history.done[-1])
 
@@ -52,20 +52,18 @@ class SingleSearch(Search):
 
     def local_step(self) -> Step | None:
         """Search a small box round the best point. Return None if it has nothing to offer."""
-        n_dims, center = self.space.n_dims, self.points[self.ranking[0]]
-        squared = distances(self.space, self.points, center[None])[:, 0]
-        rows = squared.argsort(kind="stable")[: min(4 + 3 * n_dims, MAX_MODELLED)]
+        center, bowl = self.points[self.ranking[0]], self.fit_bowl()
+        box, rows = surroundings(self.space, self.points, center, bowl)
         if not varies(self.losses[rows]):
             return None
-        half_width = max(np.sqrt(squared[rows[min(n_dims + 2, len(rows) - 1)]] / n_dims), 10 * SAME)
-        region, model, bound = self.fit(Box.around(self.space, center, np.full(n_dims, half_width)), rows, local=True)
-        drawn = self.draw(region, self.points[rows[self.losses[rows].argsort(kind="stable")[:N_CENTERS]]])
-        if not len(drawn):
+        region, model, bound = self.fit(box, rows, local=True)
+        if bowl and len(self.history) % MINIMUM_EVERY == 1:
+            lowest = untried(self.history, repair(self.space, np.clip(center + bowl.step, 0, 1)[None], self.rng))
+            if len(lowest) and not any((admitted := self.admit(region, lowest))[1]):
+                return self.choose("local", bound, admitted[0])
+        leaders = rows[self.losses[rows].argsort(kind="stable")[:N_CENTERS]]
+        if not (pool := self.search_box(region, self.points[leaders])):
             return None
-        pool, tolerated = self.admit(region, drawn)
-        if any(tolerated):
-            return None
-        pool = self.refine(region, pool, tolerated)
         if self.strategy.restarts:
             hope = float(model.restore(-_OPTIMISM(pool.mean, pool.std).max()))
             if 0 <= float(self.losses[rows[0]]) - hope < restarts.least_gain(self.losses):
@@ -73,19 +71,29 @@ class SingleSearch(Search):
                 return None
         return self.choose("local", bound, pool)
 
+    def fit_bowl(self) -> quadratic.Quadratic | None:
+        """Return a quadratic about the best point, if the space is smooth enough and one fits."""
+        space, rows = self.space, self.ranking
+        if space.categorical.any() or space.conditions or ((space.levels > 1) & (space.levels < SMOOTH_LEVELS)).any():
+            return None
+        bowl = quadratic.fit(self.points[rows] - self.points[rows[0]], self.history.losses[self.history.done, 0][rows])
+        return bowl if bowl and bowl.explained > GOOD_FIT else None
+
     def fit(self, box: Box, rows: np.ndarray, local: bool) -> tuple[Region, Surrogate, Acquisition]:
         """Model the given rows."""
-        history = self.history
+        history, space, strategy = self.history, self.space, self.strategy
+        additive = strategy.main_effects and not local and space.categorical.any() and space.discrete.all()
         model = Surrogate(
             box.inside(self.points[rows]),
             self.losses[rows],
-            self.space.categorical_features,
+            space.categorical_features,
             pending=box.inside(history.points[history.pending]),
-            warp=self.strategy.warp,
-            # Once a neighbourhood has stalled, the far corners are worth a look after all.
-            pessimistic=self.strategy.pessimistic and (local or not len(self.screen.stalled)),
+            warp=strategy.warp,
+            # Once a neighbourhood has stalled, the far corners are worth a look after all. So are untried choices.
+            pessimistic=strategy.pessimistic and (local or not (len(self.screen.stalled) or additive)),
+            n_main=space.n_dims if additive else 0,
         )
-        bound = acquisition.for_step(self.strategy, local, len(history) + 1, self.space.n_dims)
+        bound = acquisition.for_step(strategy, local, history)
 
         def score(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             mean, std = model.process.predict(features)

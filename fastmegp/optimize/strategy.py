@@ -9,7 +9,16 @@ from .._runtime import checks
 
 RULES = ("cg-gpucb2", "cg-gpucb-nn", "gp-ucb")
 CLUSTERINGS = ("kmeans", "mixture")
-SWITCHES = ("warp", "pessimistic", "local_candidates", "refine", "local_steps", "restarts", "replicates")
+SWITCHES = (
+    "warp",
+    "pessimistic",
+    "local_candidates",
+    "refine",
+    "local_steps",
+    "restarts",
+    "replicates",
+    "main_effects",
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,7 @@ class Strategy:
         The mixture is scikit-learn's `GaussianMixture`.
     kappa : float or callable, default=4
         The weight of σ in global steps: a number, a `GrowingKappa`, or a function ``kappa(step, n_dims)``.
+        With `local_steps` and no categories it is halved for a table of candidates, and while trials are pending.
     n_initial : int, default=8
         Trials, told ones included, before the model takes over from a space-filling design.
     n_candidates : int, default=128
@@ -70,6 +80,8 @@ class Strategy:
         Move on from neighbourhoods that have stopped improving, or have nothing left to gain.
     replicates : bool, default=True
         Repeat a trial when the readings look noisy and no new point is worth more.
+    main_effects : bool, default=True
+        In a finite space with categories, also model each dimension's own effect, which carries over to new choices.
     """
 
     rule: str = "cg-gpucb2"
@@ -86,6 +98,7 @@ class Strategy:
     local_steps: bool = True
     restarts: bool = True
     replicates: bool = True
+    main_effects: bool = True
 
     def __post_init__(self) -> None:
         checks.option("rule", self.rule, RULES)

@@ -17,6 +17,12 @@ def correlation(first, second, lengths, categorical):
     return result
 
 
+def with_main_effects(first, second, lengths, categorical):
+    """Half Matérn, and half the mean over the axes of a rational quadratic or, for a category, of equality."""
+    alone = [[np.where(categorical, a == b, (1 + (a - b) ** 2) ** -2).mean() for b in second] for a in first]
+    return (correlation(first, second, lengths, categorical) + alone) / 2
+
+
 def covariance(points, theta, categorical):
     return correlation(points, points, np.exp(theta[:-1]), categorical) + np.exp(theta[-1]) * np.eye(len(points))
 

@@ -228,6 +228,13 @@ def test_suggestions_come_from_the_table_exactly_and_once(form):
         optimizer.ask()
 
 
+def test_the_first_rows_of_a_table_try_every_choice():
+    space = {"ligand": Categorical(list("abcdefgh")), "T": Integer(1, 4), "t": Integer(1, 4)}
+    table = [{"ligand": ligand, "T": T, "t": t} for ligand in "abcdefgh" for T in range(1, 5) for t in range(1, 5)]
+    for seed in range(5):
+        assert len({x["ligand"] for x in Optimizer(space, candidates=table, random_state=seed).ask(8)}) == 8
+
+
 def test_a_large_table_is_searched_well():
     table = np.random.default_rng(0).random((3000, 3))
     losses = np.square(table - 0.3).sum(axis=1)

@@ -67,6 +67,18 @@ def test_an_optimum_on_a_limit_is_found():
     assert advice.outputs["radius"].value <= 0.15 and advice.value == pytest.approx(result.fun, abs=0.01)
 
 
+@pytest.mark.parametrize("constraints", [[], ["a + b + c + d == 1"]])
+def test_a_corner_where_three_limits_meet_is_found(constraints):
+    def measure(x):
+        a, b, c, d = x.values()
+        return {"f": a + b + c - d / 10, "p": a * a + a * b, "q": b * b + b * c, "r": c * c + a * c}
+
+    space, limits = dict.fromkeys("abcd", Real(0, 1)), dict.fromkeys("pqr", (0.08, None))
+    goals = {"objectives": {"f": "min"}, "limits": limits, "constraints": constraints}
+    result = minimize(measure, space, 40, **goals, random_state=0)
+    assert result.fun == pytest.approx(0.56 if constraints else 0.5, abs=1e-3)
+
+
 def test_nothing_is_best_until_a_trial_meets_the_limits():
     result = minimize(disc, SQUARE, 12, objectives={"sum": "min"}, limits={"radius": (2, 3)}, random_state=0)
     assert (result.x, result.success, result.pareto, result.optimizer.recommend()) == (None, False, [], None)

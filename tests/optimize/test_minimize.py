@@ -29,6 +29,12 @@ def test_a_smooth_minimum_is_found_precisely():
     assert "fun" in repr(result)
 
 
+def test_a_narrow_valley_across_the_axes_is_followed():
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0] * [1, 10, 30, 100]
+    result = minimize(lambda x: np.square((x - 0.3) @ turn).sum(), [(-1, 1)] * 4, 50, random_state=0)
+    assert result.fun < 1e-4
+
+
 def test_n_calls_counts_initial_points_and_failures():
     seen = []
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from fastmegp.optimize.surrogate import compression, likelihood
+from fastmegp.optimize.surrogate import compression, likelihood, quadratic
 from fastmegp.optimize.surrogate.averaging import evidence
 from fastmegp.optimize.surrogate.gp import GaussianProcess, Hyperparameters
 from fastmegp.optimize.surrogate.model import Surrogate, subset
@@ -88,6 +90,44 @@ def test_likelihood_and_its_derivatives_equal_the_oracles(seed, size):
     assert_allclose(found.gradient, oracles.derivative(lambda t: objective(t).loss, theta), atol=1e-5)
     expected = oracles.average_information(points, targets[best], theta, categorical) + precision
     assert_allclose(found.information, expected, atol=1e-4)
+
+
+@given(SEEDS, SIZES)
+def test_main_effects_equal_the_oracle(seed, size):
+    points, values, theta, categorical = draw(seed, size)
+    settings, queries = replace(prior(theta), n_main=size[1]), np.vstack([points[0], points[:, ::-1]])
+    own, cross = (oracles.with_main_effects(rows, points, settings.lengths, categorical) for rows in (points, queries))
+    own += settings.nugget * np.eye(len(own))
+    weights = np.linalg.solve(own, cross.T).T
+    mean, std = GaussianProcess(points, values, categorical, settings).predict(queries)
+    assert_allclose(mean, settings.mean + weights @ (values - settings.mean), atol=1e-7)
+    assert_allclose(std**2, settings.variance * (1 - (weights * cross).sum(axis=1)), atol=1e-7)
+    objective = likelihood.Objective(points, values[None], np.zeros(1), categorical, size[1])
+    found = objective(theta)
+    assert_allclose(found.variance, (values - found.mean) @ np.linalg.solve(own, values - found.mean) / len(own))
+    assert_allclose(found.gradient, oracles.derivative(lambda t: objective(t).loss, theta), atol=1e-5)
+
+
+@given(SEEDS, SIZES)
+def test_the_slope_of_the_mean_equals_differences(seed, size):
+    points, values, theta, categorical = draw(seed, size)
+    process, slope = GaussianProcess(points[1:], values[1:], categorical, prior(theta)), np.empty(size[1])
+    assert_allclose(process.mean_and_slope(points[0], slope), process.predict(points[:1])[0][0], atol=1e-9)
+    expected = oracles.derivative(lambda x: process.predict(x[None])[0][0], points[0])
+    assert_allclose(slope[~categorical], expected[~categorical], atol=1e-4)
+
+
+@given(SEEDS, st.integers(1, 4), st.booleans())
+def test_a_quadratic_is_recovered_even_beside_a_fixed_axis(seed, n_dims, fixed):
+    rng = np.random.default_rng(seed)
+    shape = np.linalg.qr(rng.normal(size=(n_dims, n_dims)))[0] * np.geomspace(1, 5, n_dims)
+    offsets, lowest = rng.uniform(-0.5, 0.5, (40, n_dims)), rng.uniform(-0.1, 0.1, n_dims)
+    losses = np.square((offsets - lowest) @ shape).sum(axis=1)
+    bowl = quadratic.fit(np.pad(offsets, [(0, 0), (0, int(fixed))]), losses)
+    assert bowl.explained > 0.9999
+    assert_allclose(bowl.step, np.pad(lowest, (0, int(fixed))), atol=1e-4)
+    assert_allclose(bowl.curvatures[:n_dims] / bowl.curvatures[0], np.geomspace(1, 25, n_dims), rtol=1e-2)
+    assert quadratic.fit(offsets[:6], losses[:6]) is None and quadratic.fit(offsets, np.ones(40)) is None
 
 
 @given(SEEDS, SIZES)

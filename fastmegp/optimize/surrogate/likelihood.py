@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..._runtime.jit import kernel
-from .gp import Hyperparameters, inverse_factor, matern
+from .gp import MAIN_EFFECTS, Hyperparameters, add_main_effects, inverse_factor, matern
 
 MAX_EVALUATIONS = 8
 TOLERANCE = 0.05  # stop when a step promises less than this, in nats
@@ -145,9 +145,20 @@ class Objective:
     """
 
     def __init__(
-        self, points: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray, categorical: np.ndarray
+        self,
+        points: np.ndarray,
+        targets: np.ndarray,
+        log_jacobians: np.ndarray,
+        categorical: np.ndarray,
+        n_main: int = 0,
     ) -> None:
         self.n_dims = points.shape[1]
+        self._main = None
+        if n_main:
+            self._main = np.zeros((len(points), len(points)))
+            add_main_effects(
+                self._main, np.ascontiguousarray(points), np.ascontiguousarray(points.T), categorical, n_main
+            )
         self._gaps = _pair_gaps(points, categorical)
         self._targets = np.ascontiguousarray(targets)
         self._log_jacobians = log_jacobians
@@ -157,6 +168,8 @@ class Objective:
         rates = 5 * np.exp(-2 * theta)
         rates[-1] = nugget = math.exp(theta[-1])
         correlation, slope = matern((rates[:-1] @ self._gaps.reshape(n_dims, -1)).reshape(n, n))
+        if self._main is not None:
+            correlation, slope = (1 - MAIN_EFFECTS) * correlation + self._main, (1 - MAIN_EFFECTS) * slope
         inverse, alpha = inverse_factor(correlation, nugget).T, np.empty(n)
         loss, target, mean, variance = _profile(inverse, self._targets, self._log_jacobians, alpha)
 
@@ -190,8 +203,8 @@ def most_probable(objective: Objective) -> tuple[np.ndarray, Evaluation]:
 
 
 def fit(
-    points: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray, categorical: np.ndarray
+    points: np.ndarray, targets: np.ndarray, log_jacobians: np.ndarray, categorical: np.ndarray, n_main: int = 0
 ) -> tuple[Hyperparameters, int]:
     """Return the most probable hyperparameters, and the index of the target that they model."""
-    theta, best = most_probable(Objective(points, targets, log_jacobians, categorical))
-    return Hyperparameters(np.exp(theta[:-1]), float(np.exp(theta[-1])), best.mean, best.variance), best.target
+    theta, best = most_probable(Objective(points, targets, log_jacobians, categorical, n_main))
+    return Hyperparameters(np.exp(theta[:-1]), float(np.exp(theta[-1])), best.mean, best.variance, n_main), best.target

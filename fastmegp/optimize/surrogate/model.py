@@ -123,10 +123,13 @@ class Surrogate:
         warp: bool = False,
         pessimistic: bool = False,
         two_sided: bool = False,
+        n_main: int = 0,
     ) -> None:
         self._targets = targets = (TwoSidedTargets if two_sided else Targets)(values, warp)
         rows = subset(points, targets.z, categorical, MAX_FITTED)
-        prior, choice = likelihood.fit(points[rows], targets.warped[:, rows], targets.log_jacobians(rows), categorical)
+        prior, choice = likelihood.fit(
+            points[rows], targets.warped[:, rows], targets.log_jacobians(rows), categorical, n_main
+        )
         self._choice = choice
         if pessimistic:
             prior = replace(prior, mean=max(prior.mean, targets.warped[choice].max()))
