@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.columns import Input
+from ..model.columns import Input, given
 from .repeats import specimens
 from .table import recount
 
@@ -22,6 +22,8 @@ class Dataset:
     groups: np.ndarray | None  # numbers from 0; rows with one number share a fold
     rows: np.ndarray  # each row's position in the user's table
     min_level_rows: int | None = None  # see `table.kept_levels`
+    time: np.ndarray | None = None  # each row's, if later rows are to be forecast from earlier ones
+    time_input: int | None = None  # the input that holds it, if one does
 
     def select(self, rows: np.ndarray) -> "Dataset":
         """Return these rows, encoded as they are here."""
@@ -32,6 +34,7 @@ class Dataset:
             weights=self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             rows=self.rows[rows],
+            time=None if self.time is None else self.time[rows],
         )
 
     def take(self, rows: np.ndarray) -> "Dataset":
@@ -57,11 +60,15 @@ class Dataset:
 
         Least squares gives the same fit either way, but leaving one row out now leaves out a whole specimen.
         """
-        labels = specimens(self.table, np.array([entry.levels is None for entry in self.inputs]), self.targets)
+        columns = given(self.inputs)
+        numeric = np.array([entry.levels is None for entry in columns])
+        labels = specimens(self.table[:, : len(columns)], numeric, self.targets)
         if labels is None:
             return self, np.arange(len(self.table))
         if self.groups is not None:  # The user has said which rows belong together.
             labels = labels * (self.groups.max() + 1) + self.groups
+        if self.time is not None:  # Readings at different times are no repeats.
+            labels = labels * len(labels) + np.unique(self.time, return_inverse=True)[1]
         _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
         merged, index = self.take(np.sort(first)), np.argsort(np.argsort(first))[inverse]
         weights = np.bincount(index, self.weights)

@@ -1,7 +1,7 @@
 """Choosing the derived columns that leaves may read, from the inputs alone."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def medians(ordered: np.ndarray) -> np.ndarray:
 
 def _filled(inputs: tuple[Input, ...], fills: np.ndarray) -> tuple[Input, ...]:
     pairs = zip(inputs, fills.tolist(), strict=True)
-    return tuple(entry if entry.levels is not None else Input(entry.name, fill=fill) for entry, fill in pairs)
+    return tuple(entry if entry.levels is not None else replace(entry, fill=fill) for entry, fill in pairs)
 
 
 def derive(data: Dataset, training: np.ndarray, wanted: set[str]) -> Features:
@@ -84,8 +84,11 @@ def derive(data: Dataset, training: np.ndarray, wanted: set[str]) -> Features:
             add(Missing(i), "centred")
         if not varies[i]:
             continue
+        if i == data.time_input:  # A tree must not guess at the future, so for it time stops at the last row.
+            add(Ranked(i, (float(ordered[i, 0]), float(ordered[i, -1])), (-(3**0.5), 3**0.5)), "centred")
+            continue
         add(Scaled(i, mean if abs(mean) > 1e-6 * spread else 0.0, spread), "centred")
-        if skewed[i] and "ranked" in wanted and (ranked := _ranked(i, ordered[i])):
+        if skewed[i] and not entry.part and "ranked" in wanted and (ranked := _ranked(i, ordered[i])):
             add(ranked, "ranked")
     if not numbers:  # Nothing varies, but leaves need something to read.
         add(Missing(0), "centred")

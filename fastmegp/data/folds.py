@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .dataset import Dataset
+
 
 def priority_sample(
     targets: np.ndarray, weights: np.ndarray, limit: int, rng: np.random.Generator
@@ -40,6 +42,25 @@ def assign_folds(
         fold_of[group] = totals.argmin()
         totals[fold_of[group]] += sizes[group]
     return fold_of[groups]
+
+
+def forward_folds(time: np.ndarray, count: int) -> np.ndarray:
+    """Put the earlier half of the rows in fold 0, and the rest in consecutive blocks. Rows of one time share a fold."""
+    ordered = np.sort(time)
+    starts = ordered[(len(time) * np.linspace(0.5, 1, count)[:-1]).astype(np.intp)]
+    second = ordered[min(ordered.searchsorted(ordered[0], "right"), len(time) - 1)]
+    return np.unique(np.maximum(starts, second)).searchsorted(time, "right")
+
+
+def training_rows(data: Dataset, folds: np.ndarray, fold: int) -> np.ndarray:
+    """Return which rows the runs of a fold learn from.
+
+    In time order those are the earlier ones. Fold 0 has none before it, so it is never scored, and its runs learn from
+    every row: they alone see the latest.
+    """
+    if data.time is None:
+        return folds != fold
+    return folds < fold if fold > 0 else np.ones(len(folds), bool)
 
 
 def training_means(targets: np.ndarray, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def _most(rows: int) -> int:
 
 def _wild_inputs(data: Dataset) -> list[tuple[int, int]]:
     """Return the (row, input) of each wild cell."""
-    numeric = np.flatnonzero([entry.levels is None for entry in data.inputs])
+    numeric = np.flatnonzero([entry.levels is None and not entry.part for entry in data.inputs])
     rows, cells = len(data.table), []
     for block in np.array_split(numeric, 1 + len(numeric) * rows // _BLOCK_CELLS):
         distances = _distances(data.table.T[block])

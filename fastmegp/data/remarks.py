@@ -22,7 +22,7 @@ def remarks(data: Dataset, wild: Sequence[Outlier], measured_target: bool) -> It
     low, high = np.fmin.reduce(data.table), np.fmax.reduce(data.table)
     # Only a column with a whole negative number or a run of nines at one end can hold a marker.
     suspect = ((low < -1) & (low == np.round(low))) | (np.fmax(-low, high) % 100 >= 99)
-    suspects = [i for i in np.flatnonzero(suspect) if data.inputs[i].levels is None]
+    suspects = [i for i in np.flatnonzero(suspect) if data.inputs[i].levels is None and not data.inputs[i].is_date]
     columns = [(f"X column {data.inputs[i].name!r}", data.table[:, i]) for i in suspects]
     fitted = ~np.isin(data.rows, [cell.row for cell in wild])
     for name, values in columns + [("y", data.targets[:, 0])] * measured_target:

@@ -13,8 +13,9 @@ from sklearn.utils.validation import validate_data
 
 from .._runtime import checks
 from ..expressions.expression import GAP, OTHER
-from ..model import labels
-from ..model.columns import FINGERPRINTS, MANY_LEVELS, Input, level_codes
+from ..model import calendar, labels
+from ..model.columns import FINGERPRINTS, MANY_LEVELS, Input, given, level_codes
+from . import dates
 
 MAX_ROWS = 100_000_000
 MAX_INPUTS = 20_000
@@ -29,7 +30,7 @@ def read(
 ) -> tuple[np.ndarray, tuple[Input, ...]]:
     """Return the encoded table and its inputs. Without `inputs`, learn them and the estimator's column names."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
-    fitting = inputs is None
+    fitting, known, inputs = inputs is None, inputs, inputs and given(inputs)
     if hasattr(X, "collect") and not hasattr(X, "shape"):
         raise ValueError("X is a lazy frame; collect() it first")
     _check_size(X)  # before anything is converted
@@ -40,17 +41,27 @@ def read(
         if inputs is not None:
             _check_names(list(map(str, frame.columns)), inputs, hasattr(estimator, "feature_names_in_"))
         table, inputs = _read_frame(frame, inputs, min_level_rows)
+    elif isinstance(X, np.ndarray) and X.dtype.kind == "M":
+        table = validate_data(estimator, dates.of_array(X), reset=fitting, ensure_all_finite=False)
+        inputs = inputs or [Input(f"x{i}", is_date=True) for i in range(table.shape[1])]
+        for entry in (entry for entry in inputs if not entry.is_date):
+            raise ValueError(f"X holds dates, but column {entry.name!r} did not in fitting")
     else:
-        categories = [entry.name for entry in inputs or () if entry.levels is not None]
-        if categories:
-            raise ValueError(f"X must be a data frame, because column {categories[0]!r} is a category")
+        for entry in (entry for entry in inputs or () if entry.levels is not None or entry.is_date):
+            kind = "holds dates" if entry.is_date else "is a category"
+            raise ValueError(f"X must be a data frame, because column {entry.name!r} {kind}")
         if np.ma.isMaskedArray(X):
             X = np.ma.filled(X.astype(np.float64), np.nan)
         table = validate_data(estimator, X, reset=fitting, dtype=np.float64, ensure_all_finite=False)
         _check_size(table)  # A list has no shape until now.
         inputs = inputs or [Input(f"x{i}") for i in range(table.shape[1])]
     check_magnitudes(table, [f"X column {entry.name!r}" for entry in inputs] if _out_of_range(table) else [])
-    return table, tuple(inputs)
+    parts = tuple(dates.parts(table, inputs) if known is None else known[len(inputs) :])
+    if parts:
+        table = np.hstack([table, np.empty((len(table), len(parts)))])
+        calendar.fill_parts(table, (*inputs, *parts))
+        parts = recount(table[:, len(inputs) :], parts) if fitting else parts
+    return table, (*inputs, *parts)
 
 
 def _check_names(names: list[str], inputs: Sequence[Input], checked: bool) -> None:
@@ -92,11 +103,16 @@ def _read_frame(
     frame: nw.DataFrame, known: Sequence[Input] | None, min_level_rows: int | None
 ) -> tuple[np.ndarray, Sequence[Input]]:
     schema = frame.schema
-    if all(dtype.is_numeric() for dtype in schema.values()) and all(entry.levels is None for entry in known or ()):
+    plain = all(entry.levels is None and not entry.is_date for entry in known or ())
+    if plain and all(dtype.is_numeric() for dtype in schema.values()):
         return np.asarray(frame.to_numpy(), np.float64), known or [Input(str(name)) for name in schema]
     table, inputs = np.empty(frame.shape, order="F"), []
     for i, (name, dtype) in enumerate(schema.items()):
         series, entry = frame.get_column(name), known[i] if known else None
+        if dated := _read_dates(series, entry):
+            table[:, i] = dated[0]
+            inputs.append(dated[1])
+            continue
         if dtype.is_numeric() and (entry is None or entry.levels is None):
             table[:, i] = (series.cast(nw.Float64) if dtype in (nw.Int128, nw.UInt128) else series).to_numpy()
             inputs.append(entry or Input(str(name)))
@@ -118,6 +134,19 @@ def _read_frame(
         table[present, i] = np.fromiter(map(codes.get, values, repeat(np.nan)), np.float64)
         inputs.append(entry)
     return table, inputs
+
+
+def _read_dates(series: nw.Series, known: Input | None) -> tuple[np.ndarray, Input] | None:
+    """Return a column's days and its input, or None if it does not hold dates."""
+    if series.dtype in (nw.Date, nw.Datetime):
+        if known and not known.is_date:
+            raise ValueError(f"X column {known.name!r} holds dates, but did not in fitting")
+        return dates.of_series(series, known)
+    if known is None and series.dtype in (nw.String, nw.Object, nw.Unknown):
+        present = series.drop_nulls()
+        if dates.are_dates(present.head(1).to_list(), few=0) and dates.are_dates(present.to_list()):
+            return dates.of_cells(str(series.name), series.to_list(), None)
+    return dates.of_cells(known.name, series.to_list(), known) if known and known.is_date else None
 
 
 def kept_levels(counts: np.ndarray, min_level_rows: int | None = None, n_rare: int = 0) -> np.ndarray:
@@ -144,7 +173,7 @@ def _learn(name: str, counts: Counter, declared: bool, min_level_rows: int | Non
 def _category(entry: Input, rows: dict[str, int], min_level_rows: int | None) -> Input:
     """Store the levels that have enough rows, the commonest first, and add the rest to the rare ones."""
     kept = compress(rows, kept_levels(np.fromiter(rows.values(), np.int64), min_level_rows, entry.n_rare))
-    levels = tuple(sorted(kept, key=lambda text: (-rows[text], text))[:MAX_LEVELS])
+    levels = tuple(kept if entry.part else sorted(kept, key=lambda text: (-rows[text], text))[:MAX_LEVELS])
     rare, marks = rows.keys() - levels, set(entry.fingerprints or ())
     for text in rare:
         marks.add(labels.fingerprint(text))
@@ -166,7 +195,7 @@ def recount(table: np.ndarray, inputs: Sequence[Input], min_level_rows: int | No
 
 
 def _check_is_category(name: str, counts: Counter) -> None:
-    """Refuse what would be lost or misread as labels: dates and the like, and numbers held as text."""
+    """Refuse what would be lost or misread as labels: other objects, and numbers held as text."""
     for value in counts:
         if not (isinstance(value, str | Enum) or labels.is_number(value)):
             raise ValueError(f"X column {name!r} holds {value!r}; turn its values into numbers or text first")

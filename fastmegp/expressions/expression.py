@@ -26,7 +26,10 @@ GAP, OTHER = -2, -1  # They also index a table of the levels' values that ends w
 
 
 class Variable(Protocol):
-    """What expressions need to know of an input: a number has no `levels`, and `fill` stands in for its gaps."""
+    """What expressions need to know of an input: a number has no `levels`, and `fill` stands in for its gaps.
+
+    A date counts days since 1970. A `part` of one, such as its month, has that date as its `source`.
+    """
 
     @property
     def name(self) -> str: ...
@@ -34,6 +37,12 @@ class Variable(Protocol):
     def levels(self) -> Sequence[str] | None: ...
     @property
     def fill(self) -> float: ...
+    @property
+    def is_date(self) -> bool: ...
+    @property
+    def source(self) -> int | None: ...
+    @property
+    def part(self) -> str | None: ...
 
 
 def number(value: float) -> Expression:

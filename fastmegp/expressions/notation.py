@@ -71,7 +71,9 @@ class Text:
         return text
 
     def input(self, index: int) -> str:
-        return self.name(self.inputs[index].name)
+        entry = self.inputs[index]
+        name = self.name(self.inputs[index if entry.source is None else entry.source].name)
+        return self.name(entry.part or "days") + self.brackets.format(name) if entry.part or entry.is_date else name
 
     def constant(self, name: str) -> str:
         return self.name(name)
@@ -83,7 +85,8 @@ class Text:
         return name if name.isidentifier() and name != "pi" else "`" + _printable(name).replace("`", "``") + "`"
 
     def gap(self, index: int) -> str:
-        return f"missing({self.input(index)})"
+        entry = self.inputs[index]
+        return f"missing({self.name(entry.name) if entry.is_date else self.input(index)})"
 
     def level(self, index: int, level: int) -> str:
         if level < 0:

@@ -2,8 +2,10 @@
 
 Models read an *encoded table*: float64, one column per input, NaN for a gap, and for a category the
 index of its level. With L stored levels, any other level, new or too rare to store, has the code L + 1.
+A date is a number of days. The parts of dates, such as their months, are further inputs after the user's own.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +24,10 @@ class Input:
     fill: float = 0.0  # what stands in for a numeric gap: the training median
     n_rare: int = 0  # levels that training had, but in too few rows to store
     fingerprints: tuple[int, ...] | None = ()  # of those; None from format 1, where they and new levels are gaps
+    is_date: bool = False
+    zone: str | None = None  # whose clock a date is read on, such as "Europe/Oslo" or "+0100"
+    source: int | None = None  # If this is no column but a part of a date, that date's input,
+    part: str | None = None  # and one of `calendar.PARTS`.
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,16 @@ class Missing:
 
 
 Column = Scaled | Ranked | Lookup | Missing
+
+
+def given(inputs: Sequence[Input]) -> tuple[Input, ...]:
+    """Return the inputs that are columns of the user's table. They come first."""
+    return tuple(entry for entry in inputs if entry.source is None)
+
+
+def owners(inputs: Sequence[Input]) -> list[int]:
+    """Return the column of the user's table that each input comes from."""
+    return [i if entry.source is None else entry.source for i, entry in enumerate(inputs)]
 
 
 def level_codes(values: np.ndarray, levels: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A model, its intervals and classes as JSON values, and back. Reading checks all that kernels rely on."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from .._runtime.schema import Field
 from ..trees.layout import MAX_CONSTANT, MAX_DEPTH, MAX_NODES, column_node, column_of, constants, make_node, opcode
 from ..trees.operators import COLUMN, INSTRUCTIONS, OPCODES, RAMP
+from . import calendar
 from .columns import FINGERPRINTS, Column, Input, Lookup, Missing, Ranked, Scaled
 from .link import KINDS, MAX_EXPONENT, Link
 from .model import Model
@@ -56,7 +57,19 @@ def write_inputs(inputs: tuple[Input, ...]) -> list[dict[str, Any]]:
 
 
 def read_inputs(field: Field) -> tuple[Input, ...]:
-    return tuple(map(_input, field.items(1)))
+    inputs: list[Input] = []
+    for item in field.items(1):
+        entry = _input(item)
+        if item.get("part").value is not None:
+            entry = replace(entry, part=item["part"].option(calendar.PARTS), source=item["source"].index(len(inputs)))
+            fits = inputs[entry.source or 0].is_date and (entry.levels is not None) == (entry.part in calendar.LABELS)
+            item.require(fits, "a part of a date")
+        elif item.get("is_date").typed(bool | None):
+            entry = replace(entry, is_date=True, zone=item["zone"].typed(str | None))
+            item.require(entry.levels is None, "a date or a category, not both")
+        item.require(bool(entry.part) or not (inputs and inputs[-1].part), "before the parts of dates")
+        inputs.append(entry)
+    return tuple(inputs)
 
 
 def _input(field: Field) -> Input:

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 
 from ...expressions.expression import Pairs, by_level
 from .. import labels
+from ..columns import given
+from . import dates
 from .routine import Code, Routine
 
 _HEAD = """/* Written by fastmegp. Link with -lm.
  *
  * A row x holds one number for each of fastmegp_inputs, in that order. NAN is a gap.
  * For a category, pass fastmegp_level(input, text), with the text in UTF-8 or NULL for a gap.
+ * For a date, pass the days since 1970-01-01 on the local clock, as fastmegp_date gives them.
  */
 #if defined(__FAST_MATH__) || defined(_M_FP_FAST) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
 #error "Gaps are NAN, so compile this file without -ffast-math, -Ofast, -ffinite-math-only or /fp:fast."
@@ -129,24 +132,27 @@ def write(routine: Routine) -> str:
         lines.append(f"block{i}(c, y);")
     lines += [f"const double {line};" for line in code.assignments(routine.steps)]
     lines += [f"y[{k}] = {code(output)};" for k, output in enumerate(routine.outputs)]
+    columns = given(routine.inputs)
+    functions += [dates.C] * any(entry.is_date for entry in columns)
+    lines = dates.c_lines(routine.inputs, routine.reads()) + lines
     body = "\n".join([*functions, _function("outputs(const double *x, double *y)", lines)])
     spread = " || isnan(a)" if routine.is_formula else ""  # Otherwise NaN gives way to the second operand.
     helpers = [
         f"static double {name}{text.replace('%s', spread)}\n" for name, text in _HELPERS.items() if f"{name}(" in body
     ]
 
-    constants = [f"const char *const fastmegp_inputs[] = {_array(_string(entry.name) for entry in routine.inputs)};"]
+    constants = [f"const char *const fastmegp_inputs[] = {_array(_string(entry.name) for entry in columns)};"]
     if routine.classes:
         constants.append(f"const char *const fastmegp_classes[] = {_array(_string(str(x)) for x in routine.classes)};")
-    for i, entry in enumerate(routine.inputs):
+    for i, entry in enumerate(columns):
         if entry.levels is not None:
             numbers = {j: repr(number) for number, j in labels.by_number(entry.levels).items()}
             known = [_array([_string(text), numbers.get(j, "NAN")]) for j, text in enumerate(entry.levels)]
             constants.append(f"static const struct level levels{i}[] = {_array([*known, '{NULL, 0}'])};")
-    lists = ("NULL" if entry.levels is None else f"levels{i}" for i, entry in enumerate(routine.inputs))
+    lists = ("NULL" if entry.levels is None else f"levels{i}" for i, entry in enumerate(columns))
     constants.append(f"static const struct level *const levels[] = {_array(lists)};")
     constants += [f"static const double table{i}[] = {table};" for i, table in enumerate(code.tables)]
-    head = _HEAD.format(inputs=len(routine.inputs), outputs=len(routine.outputs), constants="\n".join(constants))
+    head = _HEAD.format(inputs=len(columns), outputs=len(routine.outputs), constants="\n".join(constants))
     return "\n".join(
         [head, "".join(helpers), body, _CLASSES if routine.classes else _FEATURES if routine.features else _VALUE]
     )

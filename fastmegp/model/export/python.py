@@ -5,11 +5,14 @@ import math
 from ...expressions.expression import GAP, OTHER, Pairs
 from ...expressions.operators import OPERATORS
 from .. import labels
+from ..columns import given
+from . import dates
 from .routine import Code, Routine
 
 _HEAD = '''"""Written by fastmegp.
 
 A row is a dict by column name, or a sequence in the order of INPUTS. None or NaN is a gap.
+A date is a date, a datetime, or text such as "2024-03-01 14:30".
 """
 
 from math import {functions}
@@ -124,10 +127,11 @@ class _Python(Code):
 
 def write(routine: Routine) -> str:
     code, used = _Python(routine.inputs), routine.reads()
-    code.is_formula = routine.is_formula
+    code.is_formula, columns = routine.is_formula, given(routine.inputs)
     numeric = [i for i in used if routine.inputs[i].levels is None]
     categories = {i: levels for i in used if (levels := routine.inputs[i].levels) is not None}
-    lines = [f"x{i} = _number(x[{i}], {routine.inputs[i].fill!r})  # {routine.inputs[i].name!a}" for i in numeric]
+    dated = dates.python_lines(routine.inputs, used)
+    lines = dated + [f"x{i} = _number(x[{i}], {routine.inputs[i].fill!r})  # {routine.inputs[i].name!a}" for i in numeric]
     lines += [f"x{i} = _level(x[{i}], *_LEVELS_{i})  # {routine.inputs[i].name!a}" for i in categories]
     lines += [f"c{j} = {code(column)}" for j, column in enumerate(routine.columns)]
     for i, block in enumerate(routine.blocks):
@@ -136,14 +140,15 @@ def write(routine: Routine) -> str:
     lines += code.assignments(routine.steps)
     lines.append(f"return [{', '.join(map(code, routine.outputs))}]")
     constants = [f"CLASSES = {list(routine.classes)!a}"] if routine.classes else []
-    constants += [f"_USED = {used}", f"_NUMERIC = {numeric}"]
+    constants += [f"_USED = {[i for i in used if i < len(columns)]}"]
+    constants += [f"_NUMERIC = {[i for i in numeric if i < len(columns) and not columns[i].is_date]}"]
     for i, levels in categories.items():
         constants.append(f"_LEVELS_{i} = {labels.by_text(levels)!a}, {labels.by_number(levels)}")
     constants += [f"_TABLE_{i} = {table}" for i, table in enumerate(code.tables)]
     spellings = {entry.spelling.get("python", symbol) for symbol, entry in OPERATORS.items()}
     head = _HEAD.format(
         functions=", ".join(sorted(spellings.intersection(dir(math)) | {"inf", "isfinite", "nan"})),
-        inputs=ascii([entry.name for entry in routine.inputs]),
+        inputs=ascii([entry.name for entry in columns]),
         constants="".join(f"{line}\n" for line in constants),
         numeral=labels.NUMERAL,
         booleans=labels.BOOLEANS,
@@ -151,5 +156,5 @@ def write(routine: Routine) -> str:
         other=OTHER,
         body="\n".join(f"    {line}" for line in lines),
     )
-    helpers = _UNBOUNDED if routine.is_formula else ""
+    helpers = _UNBOUNDED * routine.is_formula + dates.PYTHON * bool(dated)
     return head + (_CLASSES if routine.classes else _FEATURES if routine.features else _VALUE) + helpers

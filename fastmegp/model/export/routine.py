@@ -16,7 +16,7 @@ from ...expressions.expression import Expression, clip, inputs_read, number, tot
 from ...expressions.notation import ATOM, Piece, Text
 from ...expressions.operators import OPERATORS
 from ...trees.operators import INSTRUCTIONS
-from ..columns import Input
+from ..columns import Input, owners
 from ..conversion import expand, from_column
 from ..model import Model
 
@@ -49,8 +49,9 @@ class Routine:
     features: Sequence[str] = ()  # if the outputs are constructed features
 
     def reads(self) -> list[int]:
-        """Return the inputs that are used."""
-        return inputs_read(*self.columns, *self.outputs)
+        """Return the inputs that are used, and the dates whose parts are."""
+        used = inputs_read(*self.columns, *self.outputs)
+        return sorted({*used, *(owners(self.inputs)[i] for i in used)})
 
 
 class Code(Text):

@@ -7,7 +7,9 @@ from typing import ClassVar
 from ...expressions.expression import Pairs, by_level
 from ...expressions.notation import Text
 from ...expressions.operators import OPERATORS
-from .. import labels
+from .. import calendar, labels
+from ..columns import owners
+from . import dates
 from .routine import Code, Routine
 
 # Excel's limits, which are below LibreOffice's.
@@ -29,14 +31,22 @@ class _Sheet(Code):
         return OPERATORS[name].spelling.get(self.language, name).upper() + f"({','.join(operands)})"
 
     def input(self, index: int) -> str:
-        return f'IF({_cell(index)}="",{self.number(self.inputs[index].fill)},1*{_cell(index)})'
+        entry, cell = self.inputs[index], self._read(index)
+        value = dates.sheet_value(cell, entry) if entry.is_date or entry.part else f"1*{cell}"
+        return f'IF({cell}="",{self.number(entry.fill)},{value})'
+
+    def _read(self, index: int) -> str:
+        return _cell(owners(self.inputs)[index])
 
     def gap(self, index: int) -> str:
-        return f'IF({_cell(index)}="",1,0)'
+        return f'IF({self._read(index)}="",1,0)'
 
     def lookup(self, index: int, pairs: Pairs, default: float) -> str:
-        cell, levels = _cell(index), self.inputs[index].levels or ()
+        cell, levels = self._read(index), self.inputs[index].levels or ()
         *values, gap, other = by_level(pairs, default, self.inputs[index])
+        if (entry := self.inputs[index]).part:
+            choices = ",".join(self.number([*values, gap, other][code]) for code in calendar.codes(entry))
+            return f'IF({cell}="",{self.number(gap)},CHOOSE({dates.sheet_value(cell, entry)},{choices}))'
         gap = values[levels.index("")] if "" in levels else gap
         numbers = {level: number for number, level in labels.by_number(levels).items()}
         tests: dict[float, list[str]] = defaultdict(list)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from ...expressions.expression import GAP, OTHER, Expression, Pairs, walk
 from .. import labels
+from ..columns import given
+from . import dates
 from .routine import Code, Routine, largest
 
 MAX_COLUMNS = 2000  # SQLite's default limit on a result
@@ -47,9 +49,14 @@ def _level(x: str, levels: Sequence[str]) -> str:
 
 def _reading(routine: Routine) -> list[str]:
     """The first stage. A number that cannot be read, such as '1,5' or '3 kg', is no gap: its row gets no result."""
-    names, results, garbled = _distinct([entry.name for entry in routine.inputs]), [], []
-    for i in routine.reads():
+    names, results, garbled = _distinct([entry.name for entry in given(routine.inputs)]), [], []
+    for i in (i for i in routine.reads() if i < len(names)):
         x = "data." + _quoted(names[i], '"')  # Unqualified, a misspelt name in double quotes would be read as a string.
+        if routine.inputs[i].is_date:
+            days = dates.sql_days(x, routine.inputs[i])
+            results.append(f"{days} AS x{i}")
+            garbled.append((f"{x} != '' AND {days} IS NULL", "0"))
+            continue
         levels = routine.inputs[i].levels
         results.append(f"{_number(x) if levels is None else _level(x, levels)} AS x{i}")
         if levels is None:
@@ -79,6 +86,8 @@ def _distinct(names: Sequence[str]) -> list[str]:
 def write(routine: Routine) -> str:
     code = _Sql(routine.inputs)
     stages, inputs = [_reading(routine)], [f"x{i}" for i in routine.reads()]
+    if parts := [i for i in routine.reads() if routine.inputs[i].part]:
+        stages.append(["*", *(f"{dates.sql_part(routine.inputs[i])} AS x{i}" for i in parts)])
     needs = [set(_leaves(block.steps, "column")) for block in routine.blocks]
     kept: list[int] = []
     for i, block in enumerate(routine.blocks):
