@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from ..estimators.symbolic import LEAST_SCORE
-from ..model.columns import Input
+from ..model.columns import Input, given
 from .output import aligned, counted, listing, printable, row_ranges
 from .record import Record
 
@@ -30,7 +30,7 @@ def headline(model: Any, record: Record) -> str:
     kind = "Classification" if is_classifier(model) else "Regression"
     target = f" of {record.target}" if record.target else ""
     rows = f" on {counted(record.rows, 'row')}" if record.rows else ""
-    return f"{kind}{target} from {counted(len(model.inputs_), 'input')}{rows}"
+    return f"{kind}{target} from {counted(len(given(model.inputs_)), 'input')}{rows}"
 
 
 def sections(model: Any, record: Record, terms: int | None, size: int | None) -> list[Section]:
@@ -127,7 +127,7 @@ def _columns(model: Any, record: Record) -> Section:
         rows.append([record.target or "y", "target", f"{len(labels)} classes: {listing(labels, 6)}"])
     else:
         rows.append([record.target or "y", "target", _number(record.units.get(record.target, ""))])
-    ranked = sorted(zip(model.feature_importances_, model.inputs_, strict=True), key=lambda pair: -pair[0])
+    ranked = sorted(zip(model.feature_importances_, given(model.inputs_), strict=True), key=lambda pair: -pair[0])
     rows += [[entry.name, f"{share:6.1%}", _understood(entry, record)] for share, entry in ranked]
     return Section("Columns", rows + [[name, "left out", why] for name, why in record.left_out.items()])
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -80,7 +80,7 @@ def _is_named(zone: str) -> bool:
 def _zone(name: str) -> tzinfo | None:
     """Return the zone of a name such as Europe/Oslo, or an offset such as +0100."""
     if name == "UTC":
-        return timezone.utc
+        return UTC
     return ZoneInfo(name) if _is_named(name) else datetime.strptime(name, "%z").tzinfo
 
 

@@ -10,10 +10,12 @@ import numpy as np
 from ..model.columns import Lookup, level_codes
 from .dataset import Dataset
 from .features import count_levels
+from .folds import training_rows
 
 _MAX_TARGETS = 6  # classes that get effects of their own
 _MAX_COVARIATES = 64
 _SWEEPS = 4
+_INNER_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ def cross_fit(data: Dataset, folds: np.ndarray, without: int | None = None) -> t
     There are two columns for each category and target: the level's mean, and its effect beside the other inputs.
     A level that the training rows lack, or have too few of, has the average effect, 0.
     """
-    training, categories = folds != without, []
+    training, categories = training_rows(data, folds, -1 if without is None else without), []
+    if data.time is not None:  # The earlier rows may all be of one fold.
+        folds = np.random.default_rng(0).integers(_INNER_FOLDS, size=len(folds))
     for i, entry in enumerate(data.inputs):
         if entry.levels and len(entry.levels) > 2:
             codes = level_codes(data.table[:, i], len(entry.levels))

@@ -44,11 +44,11 @@ def assign_folds(
     return fold_of[groups]
 
 
-def forward_folds(time: np.ndarray, count: int) -> np.ndarray:
-    """Put the earlier half of the rows in fold 0, and the rest in consecutive blocks. Rows of one time share a fold."""
-    ordered = np.sort(time)
-    starts = ordered[(len(time) * np.linspace(0.5, 1, count)[:-1]).astype(np.intp)]
-    second = ordered[min(ordered.searchsorted(ordered[0], "right"), len(time) - 1)]
+def forward_folds(time: np.ndarray, sample: np.ndarray, count: int) -> np.ndarray:
+    """Put the earlier half of the sample in fold 0, and the rest in consecutive blocks. One time has one fold."""
+    ordered = np.sort(time[sample])
+    starts = ordered[(len(sample) * np.linspace(0.5, 1, count)[:-1]).astype(np.intp)]
+    second = ordered[min(ordered.searchsorted(ordered[0], "right"), len(sample) - 1)]
     return np.unique(np.maximum(starts, second)).searchsorted(time, "right")
 
 

@@ -15,6 +15,11 @@ _FEWEST_TIMES = 12  # before a date column is taken for the time unasked
 _LEAST_TIMES = 4
 _IN_ORDER = 0.8  # of the steps. A table of several series steps back at the start of each.
 _LAG = 8
+SERIES = (
+    "the rows look like a series in time, each near the one before, so a score on shuffled rows may say nothing about "
+    "later ones. To forecast, pass time= a column's name or each row's time (the command's --time); "
+    "if they are no series, pass time=False (--no-time)"
+)
 _SERIES_ROWS, _SERIES_INPUTS = (50, 5000), 200
 
 
@@ -111,12 +116,16 @@ def looks_like_series(data: Dataset) -> bool:
         return False
     for i in [i for i, entry in enumerate(given(data.inputs)) if entry.levels is None][:_SERIES_INPUTS]:
         x = data.table[: _SERIES_ROWS[1], i]
-        if len(x := x[x == x]) >= _SERIES_ROWS[0] and np.mean((steps := np.diff(x)) != 0) > 0.5:
-            if _turns(steps) > 0.2 and np.median(abs(x[_LAG:] - x[:-_LAG])) > 2 * np.median(abs(steps)):
-                return True
+        if len(x := x[x == x]) >= _SERIES_ROWS[0] and _wanders(x):
+            return True
     return False
+
+
+def _wanders(x: np.ndarray) -> bool:
+    steps, strides = np.diff(x), x[_LAG:] - x[:-_LAG]
+    return bool(np.mean(steps != 0) > 0.5 and _turns(steps) > 0.2 and np.median(abs(strides)) > 2 * np.median(abs(steps)))
 
 
 def _turns(steps: np.ndarray) -> float:
     """Return the share of the moves that reverse the one before."""
-    return np.count_nonzero(np.diff(steps[steps != 0] > 0)) / max(np.count_nonzero(steps), 1)
+    return float(np.diff(steps[steps != 0] > 0).sum() / (np.count_nonzero(steps) or 1))

@@ -7,6 +7,7 @@ import numpy as np
 from .._runtime.clock import Clock
 from .._runtime.progress import Bar
 from .._runtime.threads import AGAIN
+from ..data.folds import training_rows
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
 from .plan import Style
@@ -77,7 +78,8 @@ def _advance(jobs: list[tuple[Run, int]], threads: int, clock: Clock, bar: Bar) 
 
 def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers: int, clock: Clock) -> list[Run]:
     without = fold if problem.n_folds > 1 else -1
-    train, held_out = np.flatnonzero(problem.folds != without), np.flatnonzero(problem.folds == without)
+    train = np.flatnonzero(training_rows(problem.data, problem.folds, without))
+    held_out = np.flatnonzero(problem.folds == without)
     (columns, views), data = problem.leaves(fold), problem.data
     runs = []
     for i, style in enumerate(styles):
@@ -112,7 +114,7 @@ def _record_checkpoint(track: Track, archives: list[Archive], problem: Problem) 
             predictions[problem.folds == fold] = archive.held_out
         track.predictions.append(predictions)
         errors = np.sum((predictions - problem.data.targets) ** 2, axis=1)
-        track.losses.append(problem.data.weights @ errors / len(errors))
+        track.losses.append(problem.scoring @ errors / len(errors))
 
 
 def _has_converged(track: Track, tracks: list[Track], rows: int) -> bool:

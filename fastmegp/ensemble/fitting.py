@@ -8,7 +8,7 @@ import numpy as np
 from .._runtime.clock import TIME, Clock
 from ..data import outliers
 from ..data.dataset import Dataset
-from ..data.folds import assign_folds, priority_sample
+from ..data.folds import assign_folds, forward_folds, priority_sample
 from ..data.outliers import Outlier
 from ..evolution import descriptors
 from ..model.model import Model
@@ -90,6 +90,8 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
     sample, weights = priority_sample(scaled.targets, scaled.weights, limit, rng)
     strata = merged.targets @ np.arange(1, merged.targets.shape[1] + 1)  # a number, or the class
     folds = assign_folds(sample, merged.groups, strata, options.n_folds if options.n_folds > 1 else _EFFECT_FOLDS, rng)
+    if forward := merged.time is not None and options.n_folds > 1:
+        folds = forward_folds(merged.time, sample, options.n_folds)
 
     # The search leaves time for the final heads, which take longer when they see more rows than it did.
     left = options.deadline - TIME.now()
@@ -116,12 +118,13 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
     place = np.full(len(folds), -1)
     place[sample] = np.arange(len(sample))
     rows = np.flatnonzero(place[index] >= 0)  # Scores and intervals are of the rows as they were measured.
+    rows = rows[folds[index[rows]] > 0] if forward else rows
     at, share = place[index[rows]], data.weights[rows] / np.bincount(index, data.weights)[index[rows]]
     held_out = Predictions(
         predicted=predicted[at],
         targets=data.targets[rows],
         weights=weights[at] * share,
-        folds=None if out_of_fold is None else folds[sample][at],
+        folds=None if out_of_fold is None else folds[sample][at] - forward,
     )
     return result, data.rows[rows], held_out
 
@@ -141,6 +144,6 @@ def _search(data: Dataset, folds: np.ndarray, options: Options, clock: Clock) ->
         return Search(problem=problem, tracks=tracks, shares=even, out_of_fold=None)
     candidates = np.array([predictions for track in tracks for predictions in track.predictions])
     fitted = np.concatenate([track.history["ensemble_loss"][track.generations] for track in tracks])
-    shares, out_of_fold = blend(candidates, fitted, data.targets, data.weights, folds)
+    shares, out_of_fold = blend(candidates, fitted, data.targets, problem.scoring, folds)
     by_track = np.split(shares, np.cumsum([len(track.predictions) for track in tracks])[:-1])
     return Search(problem=problem, tracks=tracks, shares=by_track, out_of_fold=out_of_fold)

@@ -8,6 +8,7 @@ import numpy as np
 from ..data import effects, features
 from ..data.dataset import Dataset
 from ..data.features import Features
+from ..data.folds import training_rows
 from ..model.columns import Column
 
 
@@ -25,7 +26,7 @@ class Problem:
 
     @classmethod
     def of(cls, data: Dataset, folds: np.ndarray, n_folds: int, views: set[str]) -> "Problem":
-        training = [folds != fold for fold in range(n_folds)] if n_folds > 1 else [np.ones(len(folds), bool)]
+        training = [training_rows(data, folds, fold if n_folds > 1 else -1) for fold in range(n_folds)]
         derived = (features.derive(data, rows, views) for rows in training)
         return cls(data=data, folds=folds, n_folds=n_folds, features=tuple(derived))
 
@@ -33,6 +34,14 @@ class Problem:
     def columns(self) -> tuple[Column, ...]:
         """Every fold's derived columns, without the effects."""
         return tuple(column for derived in self.features for column in derived.columns)
+
+    @cached_property
+    def scoring(self) -> np.ndarray:
+        """Each row's weight in a held-out loss. In time order the first fold is not forecast, and has next to none."""
+        if self.data.time is None:
+            return self.data.weights
+        weights = self.data.weights * np.where(self.folds > 0, 1, 1e-12)
+        return weights / weights.mean()
 
     def leaves(self, fold: int) -> tuple[np.ndarray, dict[str, list[int]]]:
         """Return (leaves, rows) values and each view's leaves, as the runs that hold `fold` out see them.

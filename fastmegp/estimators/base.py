@@ -13,7 +13,7 @@ from .._runtime.checks import DataWarning, remark
 from .._runtime.files import StrPath
 from .._runtime.schema import Field
 from .._runtime.threads import single_blas_thread
-from ..data import table, vectors
+from ..data import order, table, vectors
 from ..data.dataset import Dataset
 from ..data.outliers import Outlier
 from ..data.remarks import remarks
@@ -33,23 +33,26 @@ class TableEstimator(BaseEstimator):
         for name in self._get_param_names():
             setattr(self, name, arguments[name])
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Fit the model.
 
         Parameters
         ----------
         X : array or data frame of shape (rows, inputs)
-            Numbers in any units, with gaps if need be. Frames may also hold text, categories and Booleans.
+            Numbers in any units, with gaps if need be. Frames may also hold text, categories, Booleans and dates.
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
             Only their ratios matter. A row of weight 0 is left out.
         groups : array of shape (rows,), optional
             Rows with one label, such as one patient or batch, stay in one fold. Repeats of one row do so anyway.
+        time : str, array of shape (rows,) or False, optional
+            The column of dates or numbers that orders the rows, or each row's time. Later rows are then forecast from
+            earlier ones. By default it is a column of dates that is in order, if any. False says there is none.
         """
-        self._fit(X, y, sample_weight, groups)
+        self._fit(X, y, sample_weight, groups, time)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Any:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any = None) -> Any:
         raise NotImplementedError
 
     @contextmanager
@@ -64,7 +67,7 @@ class TableEstimator(BaseEstimator):
             raise
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, min_level_rows: int | None
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, min_level_rows: int | None
     ) -> tuple[Dataset, Objective]:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -79,6 +82,9 @@ class TableEstimator(BaseEstimator):
             rows=np.arange(len(y)),
             min_level_rows=min_level_rows,
         )
+        data = order.in_time(data, time, X) if len(y) > 1 else data
+        if time is None and data.time is None and objective.measured and order.looks_like_series(data):
+            remark(order.SERIES)
         data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
         if len(data.rows) < 2:
             raise ValueError(f"fitting needs at least 2 rows whose weight is not zero, but got {len(data.rows)} sample")

@@ -15,6 +15,7 @@ from ..ensemble import fitting
 from ..ensemble.fitting import Fit
 from ..ensemble.importance import importances
 from ..ensemble.options import Options
+from ..model.columns import owners
 from ..model.entry import Entry
 from ..model.formula import Formula
 from ..model.front import Front
@@ -77,9 +78,11 @@ def new_teacher(specimens: Dataset, options: Common) -> Teacher:
     chosen = np.sort(np.random.default_rng(options.seed).permutation(len(specimens.rows))[:_TEACHER_ROWS])
     data = specimens.select(chosen)
     data = replace(data, groups=data.groups if data.groups is not None and np.ptp(data.groups) else None)
+    data = replace(data, time=None)  # It is asked about these rows, and not about later ones.
     defaults = Options(**vars(replace(options, drop_outliers=False, verbose=False)))
     found, held_out = fitting.fit(data, SquaredError(), defaults)
-    return teacher_of(found.model, r2(held_out), importances(found.model, found.search.problem.data))
+    shares = np.bincount(owners(data.inputs), importances(found.model, found.search.problem.data))
+    return teacher_of(found.model, r2(held_out), shares)
 
 
 def of_ensemble(rows: Rows, teacher: Teacher, options: Options) -> Front:
@@ -124,7 +127,7 @@ def _problems(rows: Rows, known: Knowledge, seed: int) -> tuple[Problem, Problem
         monotonic=known.monotonic,
         dimensions=known.units.dimensions if known.units else None,
         zeros=known.units.absolute_zeros if known.units else {},
-        relevance=known.relevance,
+        relevance=None if known.relevance is None else known.relevance[owners(specimens.inputs)],
         teacher=None if known.template else known.teacher,
     )
     if len(rows.index) == len(specimens.rows):

@@ -14,7 +14,7 @@ from ..ensemble.fitting import Fit
 from ..ensemble.importance import importances
 from ..ensemble.options import Options
 from ..model import document, export
-from ..model.columns import Input
+from ..model.columns import Input, owners
 from ..model.model import Model
 from ..objectives import Predictions
 from . import parameters
@@ -128,10 +128,10 @@ class BaseMEGP(TableEstimator):
         settings: dict[str, Any] = {**plan.TABLE_1, "variation": "blind", "n_folds": 1, **overrides}
         return cls(**settings)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fit:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any = None) -> Fit:
         with self._fitting():
             options = parameters.check(self.get_params(deep=False))
-            data, objective = self._read(X, y, sample_weight, groups, options.min_level_rows)
+            data, objective = self._read(X, y, sample_weight, groups, time, options.min_level_rows)
             if data.groups is not None and options.n_folds > 1 and not np.ptp(data.groups):
                 raise ValueError("groups has one label, so no rows can be held out; pass n_folds=1 or more groups")
             fit, held_out = fitting.fit(data, objective, options)
@@ -140,13 +140,15 @@ class BaseMEGP(TableEstimator):
             self.model_ = self._kept(model, fit)
             self.history_, self.grid_ = fit.search.lead.history, fit.search.grid
             self.stop_reason_ = fit.stop_reason
-            self.feature_importances_ = importances(self.model_, fit.search.problem.data)
+            self.feature_importances_ = np.bincount(
+                owners(self.inputs_), importances(self.model_, fit.search.problem.data)
+            )
             self._finish(data, fit, held_out, options)
         return fit
 
     @property
     def inputs_(self) -> tuple[Input, ...]:
-        """Each column's name, and its levels or what fills its gaps."""
+        """Each column's name, and its levels or what fills its gaps. The parts of any dates come last."""
         return self.model_.inputs
 
     def export(self, language: str) -> str:

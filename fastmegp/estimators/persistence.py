@@ -8,6 +8,7 @@ import numpy as np
 from .._runtime.files import StrPath
 from .._runtime.schema import Field, nullable
 from ..model import file, settings
+from ..model.columns import given as given_columns
 from . import parameters
 
 
@@ -35,7 +36,7 @@ def _restore(root: Field, kinds: Mapping[str, type]) -> Any:
     parameters.threads(given.get("n_jobs"))
     estimator.set_params(**given)
     estimator._restore(root)
-    inputs = estimator.inputs_
+    inputs = given_columns(estimator.inputs_)
     estimator.n_features_in_ = len(inputs)
     if root["named_inputs"].of(bool):
         estimator.feature_names_in_ = np.array([entry.name for entry in inputs], object)

@@ -16,7 +16,7 @@ from ..data.dataset import Dataset
 from ..data.outliers import Outlier
 from ..expressions.expression import Expression, inputs_read
 from ..model import document, front
-from ..model.columns import Input
+from ..model.columns import Input, given, owners
 from ..model.formula import values_on
 from ..model.front import Front
 from ..symbolic.problem import FUNCTIONS, Budget
@@ -103,9 +103,9 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
     ) -> None:
         self._store(locals())
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any = None) -> None:
         with self._fitting():
-            data, known, options = self._prepare(X, y, sample_weight, groups)
+            data, known, options = self._prepare(X, y, sample_weight, groups, time)
             if options.drop_outliers:
                 wild = self._fit_screened(data, known, options)
             else:
@@ -141,24 +141,26 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
         self.front_ = self._search(Rows(data, replace(specimens, inputs=self.inputs_), index), known, options)
         chosen = self.front_.entries[self.front_.chosen]
         self.cv_score_ = chosen.cv_score
-        self.feature_importances_ = _importances(chosen.expression, specimens, self.inputs_)
+        self.feature_importances_ = np.bincount(
+            owners(self.inputs_), _importances(chosen.expression, specimens, self.inputs_)
+        )
         return data if specimens is data else replace(data, table=specimens.table[index], inputs=self.inputs_)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Dataset, Knowledge, Common]:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> tuple[Dataset, Knowledge, Common]:
         """Read the table and check every parameter against it, so that nothing is refused after a search."""
         options = parameters.common(self.get_params(deep=False))
         checks.bounded("effort", self.effort, 1e-4, MAX_EFFORT)
         functions = FUNCTIONS if self.functions is None else parameters.functions(self.functions, FUNCTIONS)
         if self.template is None and self.initial:
             raise ValueError("initial gives starting values for a template's constants, but there is no template")
-        data, _ = self._read(X, y, sample_weight, groups, options.min_level_rows)
+        data, _ = self._read(X, y, sample_weight, groups, time, options.min_level_rows)
         template = None if self.template is None else Template.parse(self.template, data.inputs, self.initial)
         units = None
         if self.units is not None or self.target_unit is not None:
             units = Units.parse({} if self.units is None else self.units, self.target_unit, data.inputs)
             if template:
                 units.check(template)
-        monotonic = parameters.directions(self.monotonic_cst, data.inputs)
+        monotonic = parameters.directions(self.monotonic_cst, given(data.inputs))
         known = Knowledge(functions=frozenset(functions), template=template, units=units, monotonic=monotonic)
         return data, known, options
 
@@ -179,11 +181,13 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
         self.stop_reason_, self.n_candidates_ = "max_time" if clock.expired() else "effort", sum(counts)
         return result
 
-    def _fit_ensemble(self, model: MEGPRegressor, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+    def _fit_ensemble(
+        self, model: MEGPRegressor, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any = None
+    ) -> None:
         """Fit `model`, and give it the formulas that this estimator's parameters ask for, in place of its own."""
         with self._fitting():
-            data, known, options = self._prepare(X, y, sample_weight, groups)
-            fit = model._fit(X, y, sample_weight, groups)
+            data, known, options = self._prepare(X, y, sample_weight, groups, time)
+            fit = model._fit(X, y, sample_weight, groups, time)
             teacher = teacher_of(fit.model, model.cv_score_, model.feature_importances_)
             known = replace(known, relevance=teacher.importances, teacher=lambda: teacher)
             model.front_ = self._search(Rows.of(data, fit), known, options)

@@ -70,13 +70,15 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
     def _output_names(self) -> dict[str, Any]:
         return {"features": list(self.get_feature_names_out())}
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> np.ndarray:
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> np.ndarray:
         """Fit, and return the features of the training rows.
 
         Unlike `fit(X, y).transform(X)`, a row's category effects come from the other folds, so that
         the next step of a pipeline cannot read its target in them.
         """
-        fit = self._fit(X, y, sample_weight, groups)
+        fit = self._fit(X, y, sample_weight, groups, time)
         crossed = fit.design.view(self.model_).predict(fit.design.table, thread_count(self.n_jobs))
         features, fitted = self._outputs(X), np.flatnonzero(fit.specimens >= 0)
         features[fitted] = crossed[fit.specimens[fitted]]

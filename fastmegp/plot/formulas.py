@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from ..model.calendar import fill_parts
 from ..model.columns import Input, level_codes
 from ..model.formula import Formula
 from .style import BLUE, GREEN, GREY, ORANGE, axes, count_along_x, dot_size, legend, literal, thinned
@@ -57,7 +58,7 @@ def curve(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax: Axes 
     title = str(formula) if len(str(formula)) <= _TITLE_LENGTH else "The formula"
     ax.set_title(title, fontsize="medium", parse_math=False)
     low, high = np.nanmin(x), np.nanmax(x)
-    wide = 0 < _WIDE * low < high
+    wide = 0 < _WIDE * low < high and not inputs[along].is_date
     ax.set(xscale="log" if wide else "linear", yscale="log" if 0 < _WIDE * actual.min() < actual.max() else "linear")
     sweep = np.tile(table[0], (_STEPS, 1))
     sweep[:, along] = (np.geomspace if wide else np.linspace)(low, high, _STEPS)
@@ -66,6 +67,7 @@ def curve(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax: Axes 
     # A label begins with a space, because matplotlib hides one that begins with an underscore.
     for code, (level, colour) in enumerate(zip(levels, _COLOURS, strict=False)):
         sweep[:, category] = code
+        fill_parts(sweep, inputs)
         ax.plot(sweep[:, along], formula.predict(sweep), color=colour, linewidth=1.4, label=f" {literal(level)}")
         if coverage is not None and formula.has_intervals:
             band = formula.predict_interval(sweep, coverage).T
@@ -74,6 +76,8 @@ def curve(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax: Axes 
     shown, palette = thinned(len(x)), [*_COLOURS[: len(levels)], GREY]
     colours = np.take(palette, codes[shown], mode="clip")
     ax.scatter(x[shown], actual[shown], s=dot_size(len(x)), c=colours, alpha=0.7, linewidths=0, zorder=3)
+    if inputs[along].is_date:
+        ax.xaxis_date()  # It too counts days from 1970.
     legend(ax)
     return ax
 

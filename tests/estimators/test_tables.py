@@ -124,7 +124,7 @@ def test_columns_in_another_order_are_refused(model):
         (lambda X, y: (X, X.kind), "MEGPClassifier"),
         (lambda X, y: (X, y[1:]), "299 values"),
         (lambda X, y: (X.assign(day=pd.Timestamp("2020-01-01")), y), "'day'"),
-        (lambda X, y: (X.assign(day=pd.Timestamp("2020-01-01").date()), y), "'day'"),
+        (lambda X, y: (X.assign(day=pd.Timestamp("2020-01-01").time()), y), "'day'"),
         (lambda X, y: (X.assign(tags=[[1]] * 300), y), "'tags'"),
         (lambda X, y: (X.assign(size=X["size"].astype(str).mask(X.index == 5, "?")), y), "'size' .* also '\\?'"),
         (lambda X, y: (X.assign(size=X["size"].astype(str)), y), "'size' holds numbers as text"),

@@ -38,7 +38,7 @@ def run(args: Namespace) -> None:
     else:
         spell = {"latex": formula.latex, "text": formula.__str__}.get(language)
         source = spell() if spell else formula.export(language)
-    names = [entry.name for entry in model.inputs_]
+    names = [entry.name for entry in model.inputs_ if not entry.part]
     if language == "spreadsheet":
         note(f"From A2 rightwards, the formula expects: {listing(names, 50)}")
     if shares := [name for name, unit in record.units.items() if unit == "%"]:

@@ -56,7 +56,7 @@ _JULIAN_1970, _SERIAL_1970 = 2440587.5, 25569
 
 def _wave(entry: Input, days: str) -> str | None:
     wave = WAVES.get(entry.part or "")
-    return wave and f"{wave.function}({wave.speed!r}*{days})"
+    return f"{wave.function}({wave.speed!r}*{days})" if wave else None
 
 
 def python_lines(inputs: Sequence[Input], used: Sequence[int]) -> list[str]:
@@ -86,8 +86,7 @@ def c_lines(inputs: Sequence[Input], used: Sequence[int]) -> list[str]:
 
 def sql_days(x: str, entry: Input) -> str:
     """Read text such as 2024-03-01 14:30, or else give NULL. SQLite knows offsets, but no zone by its name."""
-    bare = f"CASE WHEN {x} GLOB '*Z' THEN rtrim({x}, 'Z') WHEN {x} GLOB '*:*[+-]??:??' THEN substr({x}, 1, length({x}) - 6)"
-    bare += f" ELSE {x} END"
+    bare = f"iif({x} GLOB '*:*[+-]??:??', substr({x}, 1, length({x}) - 6), rtrim({x}, 'Z'))"
     zone = "+0000" if entry.zone == "UTC" else entry.zone or ""
     if not zone:
         julian = f"julianday({bare})"
@@ -107,7 +106,9 @@ def sql_part(entry: Input) -> str:
     value = f"CAST(strftime('{_SQL_PARTS[part]}', {days} + {_JULIAN_1970}) AS INTEGER)"
     if entry.levels is None:
         return value
-    numbers = [(LABELS[part].index(text) + (part != "hour")) % (7 if part == "weekday" else 24) for text in entry.levels]
+    numbers = [
+        (LABELS[part].index(text) + (part != "hour")) % (7 if part == "weekday" else 24) for text in entry.levels
+    ]
     cases = "".join(f" WHEN {number} THEN {i}" for i, number in enumerate(numbers))
     return f"CASE coalesce({value}, -1) WHEN -1 THEN {GAP}{cases} ELSE {OTHER} END"
 

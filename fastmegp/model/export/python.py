@@ -131,7 +131,9 @@ def write(routine: Routine) -> str:
     numeric = [i for i in used if routine.inputs[i].levels is None]
     categories = {i: levels for i in used if (levels := routine.inputs[i].levels) is not None}
     dated = dates.python_lines(routine.inputs, used)
-    lines = dated + [f"x{i} = _number(x[{i}], {routine.inputs[i].fill!r})  # {routine.inputs[i].name!a}" for i in numeric]
+    lines = dated + [
+        f"x{i} = _number(x[{i}], {routine.inputs[i].fill!r})  # {routine.inputs[i].name!a}" for i in numeric
+    ]
     lines += [f"x{i} = _level(x[{i}], *_LEVELS_{i})  # {routine.inputs[i].name!a}" for i in categories]
     lines += [f"c{j} = {code(column)}" for j, column in enumerate(routine.columns)]
     for i, block in enumerate(routine.blocks):

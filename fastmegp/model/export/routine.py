@@ -57,6 +57,7 @@ class Routine:
 class Code(Text):
     """What the programming languages' notations share."""
 
+    inputs: Sequence[Input]
     signs: ClassVar[dict[str, str]] = {sign: f" {sign} " for sign in "+-*/"}
 
     def __init__(self, inputs: Sequence[Input]) -> None:
