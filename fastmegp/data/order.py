@@ -123,7 +123,9 @@ def looks_like_series(data: Dataset) -> bool:
 
 def _wanders(x: np.ndarray) -> bool:
     steps, strides = np.diff(x), x[_LAG:] - x[:-_LAG]
-    return bool(np.mean(steps != 0) > 0.5 and _turns(steps) > 0.2 and np.median(abs(strides)) > 2 * np.median(abs(steps)))
+    return bool(
+        np.mean(steps != 0) > 0.5 and _turns(steps) > 0.2 and np.median(abs(strides)) > 2 * np.median(abs(steps))
+    )
 
 
 def _turns(steps: np.ndarray) -> float:
