@@ -56,6 +56,7 @@ def add_reading(parser: argparse.ArgumentParser) -> Any:
     add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--delimiter", metavar="CHAR", help="what separates the cells: one character, tab or space")
     add("--decimal", choices=["point", "comma"], help="the decimal mark")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="of the day, month and year in dates such as 03/04/2020")
     add("--missing", **LIST, metavar="TEXT", help="more cell values that mean a gap, such as ND or -999")
     add("--not-missing", **LIST, metavar="TEXT", help="values that only look like gaps, such as a label NA")
     rows: dict[str, Any] = LIST | {"type": _rows, "action": _Rows, "metavar": "ROW"}

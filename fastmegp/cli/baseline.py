@@ -1,6 +1,7 @@
 """The linear model that a fit is judged against, and the folds that the command line holds out."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._runtime.threads import single_blas_thread, spread, thread_count
+from ..data.folds import forward_folds
 from ..data.repeats import specimens
-from .training import TrainingData
+from ..model import calendar
+from ..model.columns import Input
+from .training import TrainingData, as_numbers
 
 _FOLDS = 5
 _MAX_ROWS = 20_000
@@ -26,7 +30,7 @@ _LEVELS = 100  # A category's rarer levels share one indicator.
 
 
 def _encoded(data: TrainingData) -> np.ndarray:
-    return data.X.apply(lambda x: x.cat.codes if x.dtype == "category" else x).to_numpy(float)
+    return np.column_stack([as_numbers(column) for _, column in data.X.items()])
 
 
 def _groups(data: TrainingData) -> np.ndarray | None:
@@ -39,7 +43,11 @@ def _groups(data: TrainingData) -> np.ndarray | None:
 
 
 def folds(data: TrainingData, rows: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Split `rows` into (fitted, held-out) pairs that keep groups and repeats whole."""
+    """Split `rows` into (fitted, held-out) pairs that keep groups and repeats whole, or that look forward in time."""
+    if data.time:
+        time = as_numbers(data.X[data.time])[rows]
+        blocks = forward_folds(np.where(np.isnan(time), np.nanmin(time), time), np.arange(len(rows)), _FOLDS)
+        return [(rows[blocks < block], rows[blocks == block]) for block in range(blocks.max(), 0, -1)]
     groups = _groups(data)
     groups = None if groups is None else groups[rows]
     count = min(_FOLDS, len(rows if groups is None else set(groups)))
@@ -52,10 +60,11 @@ def scored_rows(data: TrainingData, model: Any) -> np.ndarray:
     return np.delete(np.arange(len(data.y)), [cell.row for cell in model.outliers_])
 
 
-def linear_score(data: TrainingData, rows: np.ndarray, seed: int, n_jobs: int | None) -> float:
+def linear_score(data: TrainingData, inputs: Sequence[Input], rows: np.ndarray, seed: int, n_jobs: int | None) -> float:
     """Return the cross-validated R² of ridge regression, or the accuracy of logistic regression."""
-    categories = [i for i, dtype in enumerate(data.X.dtypes) if dtype == "category"]
-    X = _encoded(data)
+    X, seasons = _encoded(data), [entry for entry in inputs if entry.part in calendar.LABELS]
+    categories = [i for i, dtype in enumerate([*data.X.dtypes, *["category"] * len(seasons)]) if dtype == "category"]
+    X = np.column_stack([X, *(np.nan_to_num(calendar.values(x.part or "", X[:, x.source]), nan=-1) for x in seasons)])
     width = X.shape[1] + sum(min(_LEVELS, X[:, i].max()) for i in categories)
     rows = np.random.default_rng(seed).permutation(rows)[: min(_MAX_ROWS, max(500, int(_MAX_CELLS / width)))]
     weights = np.ones(len(X)) if data.weights is None else data.weights / data.weights.mean()
@@ -77,6 +86,7 @@ def linear_score(data: TrainingData, rows: np.ndarray, seed: int, n_jobs: int | 
         predicted[test] = model.predict(encode.transform(X[test]))
 
     with single_blas_thread(), warnings.catch_warnings(action="ignore"):  # about convergence and rare classes
-        spread(try_fold, folds(data, rows, seed), thread_count(n_jobs))
+        spread(try_fold, pairs := folds(data, rows, seed), thread_count(n_jobs))
+    rows = np.concatenate([test for _, test in pairs])
     score = accuracy_score if data.classify else r2_score
     return float(score(data.y[rows], predicted[rows], sample_weight=weights[rows]))

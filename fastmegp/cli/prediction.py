@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..model.columns import Input
+from ..model.calendar import YEAR
+from ..model.columns import Input, given
 from .names import loose, match
 from .output import counted, listing, note
 from .record import Record
-from .tables import Column, ReadOptions, Table, read_table
+from .tables import Column, ReadOptions, Table, dates, read_table
 
 
 def read(path: Path, options: ReadOptions, model: Any, record: Record) -> tuple[Table, dict[str, Column]]:
     """Read a table as the fit read its own, and return it with each input's column."""
-    names, levels = [entry.name for entry in model.inputs_], [entry.levels or () for entry in model.inputs_]
+    names, levels = [entry.name for entry in given(model.inputs_)], [entry.levels or () for entry in model.inputs_]
     missing = {*record.missing} - {*options.not_missing} | {*options.missing}
     options = replace(options, missing=missing, not_missing={*record.not_missing, *options.not_missing} - missing)
     table = read_table(path, names, options, set().union(*levels))
@@ -40,6 +41,11 @@ def values(column: Column, entry: Input, record: Record) -> Any:
         if gaps := int(labels.isna().sum()):
             note(f"Column {column.name!r} has {counted(gaps, 'gap')}")
         return labels
+    if entry.is_date:
+        found = dates.read(column, record.date_orders.get(entry.name), 1970 + int(entry.fill / YEAR)).values
+        if gaps := int(found.isna().sum()):
+            note(f"Column {column.name!r} has {counted(gaps, 'gap')}, filled with the middle of the fitted dates")
+        return found
     numbers, fitted = column.measurements(), record.units.get(entry.name)
     # A bare number is taken to be in the fitted unit, but 12 could mean either 12% or 1200%.
     for unit in column.units:

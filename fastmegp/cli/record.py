@@ -28,6 +28,8 @@ class Record:
     not_missing: list[str] = field(default_factory=list)  # and those that only look like one
     decimal: str | None = None  # the mark, if the table or the user settled it
     delimiter: str | None = None
+    date_orders: dict[str, str] = field(default_factory=dict)  # by column, where the table or the user settled one
+    time: str | None = None  # the column that ordered the rows, so that the scores are of forecasts
     template: str | None = None  # the user's own equation, which then stands for the model
 
     def attach(self, model: Any) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from .. import __version__, plot
+from ..data.order import LEAST_TIMES
 from ..plot.formulas import has_curve
 from .baseline import folds, scored_rows
 from .figures import render
@@ -89,7 +90,8 @@ def _pictures(model: Any, formula: Any, data: TrainingData) -> Iterator[tuple[st
     train, test = folds(data, scored_rows(data, model), model.random_state)[0]
     weights, groups = (None if extra is None else extra[train] for extra in (data.weights, data.groups))
     if len(set(data.y[train])) > 1 and (groups is None or len(set(groups)) > 1):
-        second = clone(model).fit(data.X.iloc[train], data.y[train], weights, groups)
+        time = data.time if data.time and data.X[data.time].iloc[train].nunique() >= LEAST_TIMES else False
+        second = clone(model).fit(data.X.iloc[train], data.y[train], weights, groups, time)
         actual = pd.Series(data.y[test], name=data.target)
         yield (
             "Predicted against actual",

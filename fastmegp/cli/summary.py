@@ -1,7 +1,7 @@
 """A model in words and tables: the same content goes to the terminal and to the report."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn.base import is_classifier
@@ -40,6 +40,8 @@ def sections(model: Any, record: Record, terms: int | None, size: int | None) ->
     formula = model.formula(terms, size)
     parts = [_columns(model, record), _scores(model, record, formula), *_outliers(record)]
     parts.append(Section("Formula", formula=f"{record.target or 'y'} = {formula}", remark=_verdict(model)))
+    if "days(" in str(formula) and any(entry.is_date for entry in model.inputs_):
+        parts[-1] = replace(parts[-1], remark=f"days() counts from 1970-01-01. {parts[-1].remark}".strip())
     if formula.constants:
         parts.append(_constants(formula, record))
     if len(front := model.formulas()) > 1:
@@ -112,6 +114,9 @@ def _number(unit: str) -> str:
 
 def _understood(entry: Input, record: Record) -> str:
     kind = _number(record.units.get(entry.name, ""))
+    if entry.is_date:
+        kind = "date" + "".join(f", {text}" for text in (record.date_orders.get(entry.name), entry.zone) if text)
+    kind += "; orders the rows" * (entry.name == record.time)
     if entry.levels is not None:
         named = f": {listing(entry.levels, 4, 18)}" if entry.levels else ""
         rare = f"; {entry.n_rare:,} in too few rows to keep" if entry.n_rare else ""
@@ -147,6 +152,10 @@ def _scores(model: Any, record: Record, formula: Any) -> Section:
             remarks.append("The inputs say little about the target: a constant would score 0.")
     if record.rows:
         rows.append(["linear baseline", _score(record.baseline)])
+    if record.time:
+        remarks.append(
+            f"These are forecasts: the later half of the rows by {record.time}, each part from those before."
+        )
     if model.stop_reason_ == "max_time":
         remarks.append("The search was stopped by its time limit.")
     return Section("Cross-validated score", rows, remark=" ".join(remarks))

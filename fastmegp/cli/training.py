@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..data import order
+from ..data.dates import of_cells
 from ..data.table import MAX_INPUTS
 from ..model.labels import BOOLEANS, label
 from ..objectives.classes import MAX_CLASSES
 from .output import counted, listing, row_ranges, word
-from .tables import Column, ReadOptions, Table, cells, read_table
+from .tables import Column, ReadOptions, Table, cells, dates, read_table
 
 MIN_ROWS = 5
 _FEW_VALUES = 10
@@ -20,7 +22,6 @@ _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|idx|index|key|#|no\.?|nr\.?|row ?_?(names?|num|number)?|unnamed: \d+|\.\.\.1)"
     r"|.*[a-z]I[dD]"
 )
-_DATE = re.compile(r"(.*[ _](?<!to[ _]))?(date|datetime|timestamp)", re.IGNORECASE)
 _SPECIMEN = re.compile(
     r"(sample|specimen|run|trial|test|subject|patient|case|record|obs|observation|serial|batch|lot|item|number)"
     r"([\W_]*(no|nr|num|number|code))?\W*",
@@ -43,6 +44,8 @@ class TrainingData:
     groups: np.ndarray | None
     left_out: dict[str, str]  # why, by column
     units: dict[str, str]  # of the columns that were numbers written as text; "" for none
+    date_orders: dict[str, str]  # by column, where one was needed
+    time: str | None  # the input that orders the rows
 
     def notes(self) -> list[str]:
         """Say which rows were passed over."""
@@ -67,7 +70,7 @@ def read(args: Namespace) -> TrainingData:
             f"needs from 2 to {MAX_CLASSES} labels, and two rows to a label on average"
         )
 
-    inputs, left_out, extras, faults = {}, {}, {}, {}
+    inputs, left_out, extras, faults, orders = {}, {}, {}, {}, {}
     for name in table.names:
         role = roles.get(name)
         try:
@@ -79,6 +82,8 @@ def read(args: Namespace) -> TrainingData:
                 found = _input(table[name], role, args.ignore_case)
                 if isinstance(found, str):
                     left_out[name] = found
+                elif isinstance(found, dates.Dates):
+                    inputs[name], orders[name] = found.values[kept].reset_index(drop=True), found.order
                 else:
                     inputs[name] = found[kept]
         except ValueError as error:
@@ -88,10 +93,9 @@ def read(args: Namespace) -> TrainingData:
     if not inputs:
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:3])
         raise ValueError(f"{args.table} has no column to predict {target!r} from" + (reasons and f" ({reasons})"))
-    units = {
-        name: unit for name, x in (inputs | {target: y}).items() if x.dtype != object for unit in table[name].units
-    }
-    X = pd.DataFrame({name: pd.Categorical(x) if x.dtype == object else x for name, x in inputs.items()})
+    units = {name: unit for name, x in (inputs | {target: y}).items() if x.dtype == float for unit in table[name].units}
+    labelled = {name: pd.Categorical(x) for name, x in inputs.items() if x.dtype == object and name not in orders}
+    X = pd.DataFrame(inputs | labelled)
     return TrainingData(
         table=table,
         rows=table.rows[kept],
@@ -103,13 +107,28 @@ def read(args: Namespace) -> TrainingData:
         groups=extras.get("groups"),
         left_out=left_out,
         units=units,
+        date_orders={name: found for name, found in orders.items() if found},
+        time=table.name(args.time) if args.time else None if args.no_time or args.groups else _time(X[list(orders)]),
     )
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return an input's numbers, its levels' codes, or its dates' days."""
+    if column.dtype == "category":
+        return column.cat.codes.to_numpy(float)
+    return column.to_numpy() if column.dtype == float else of_cells("", column.tolist(), None)[0]
+
+
+def _time(dated: pd.DataFrame) -> str | None:
+    return order.most_ordered({name: as_numbers(column) for name, column in dated.items()})
 
 
 def _roles(table: Table, args: Namespace) -> dict[str, str]:
     """Return the option that names each column, for those that one does."""
+    if args.time and (args.no_time or args.groups):
+        raise ValueError("--time says which rows to hold out, so it cannot go with --groups or --no-time")
     roles = {table.name(args.target): "target"}
-    for role in ("drop", "numeric", "categorical", "groups", "weights"):
+    for role in ("drop", "numeric", "categorical", "groups", "weights", "time"):
         typed = getattr(args, role) or []
         for name in map(table.name, [typed] if isinstance(typed, str) else typed):
             if roles.setdefault(name, role) != role:
@@ -168,19 +187,25 @@ def _labels(column: Column, ignore_case: bool, keep: str | None) -> np.ndarray:
     return np.array([merged.get(text) for text in labels], dtype=object)
 
 
-def _input(column: Column, role: str | None, ignore_case: bool) -> np.ndarray | str:
-    """Return an input's numbers or labels, or the reason for leaving it out."""
+def _input(column: Column, role: str | None, ignore_case: bool) -> np.ndarray | dates.Dates | str:
+    """Return an input's numbers, labels or dates, or the reason for leaving it out."""
     name = word(column.name)
+    if role == "time":
+        return (
+            dates.read(column)
+            if dates.holds_dates(column)
+            else column.measurements(", or give --time a column of dates or numbers")
+        )
     if role is not None:
         return column.measurements() if role == "numeric" else _labels(column, ignore_case, None)
     if len(column.gaps) == len(column.cells):
         return "empty"
     if len(column.cells) == 1:
         return "the same in every row"
-    # A date that has lost its format is a count of days since 1900, or more.
-    serial = _DATE.fullmatch(column.name) and np.fmin.reduce(np.fmin(column.point, column.comma)) > 1e4
-    if serial or (column.words or any(column.units)) and column.is_dates:
-        return "dates or times; to use them, add a column of numbers such as days elapsed"
+    if dates.holds_dates(column):
+        return dates.read(column)
+    if (column.words or any(column.units)) and column.is_dates:
+        return "times of day, or dates without a year; to use them, write whole dates such as 2024-03-01 14:30"
     source = column.table
     named_so = _IDENTIFIER.fullmatch(column.name) or column.name == source.names[0] and not source.header[0]
     if not column.is_numeric or named_so and column.is_whole:

@@ -1,8 +1,8 @@
 """Whether the rows follow one another in time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import narwhals as nw
 import numpy as np
@@ -11,8 +11,10 @@ from ..model.columns import Input, given
 from . import dates, vectors
 from .dataset import Dataset
 
+Key = TypeVar("Key")
+
 _FEWEST_TIMES = 12  # before a date column is taken for the time unasked
-_LEAST_TIMES = 4
+LEAST_TIMES = 4
 _IN_ORDER = 0.8  # of the steps. A table of several series steps back at the start of each.
 _LAG = 8
 SERIES = (
@@ -30,7 +32,7 @@ def in_time(data: Dataset, time: Any, X: Any) -> Dataset:
     if data.groups is not None:
         raise ValueError("groups and time each say which rows to hold out, so give only one of them")
     if time is None:
-        column = ordering_date(data.table, data.inputs)
+        column = most_ordered({i: data.table[:, i] for i, entry in enumerate(data.inputs) if entry.is_date})
         values = _index_dates(X) if column is None else data.table[:, column]
         if values is None:
             return data
@@ -41,18 +43,18 @@ def in_time(data: Dataset, time: Any, X: Any) -> Dataset:
         values = _times(time, len(data.table))
         numeric = (i for i, entry in enumerate(given(data.inputs)) if entry.levels is None)
         column = next((i for i in numeric if np.array_equal(data.table[:, i], values)), None)
-    if (count := len(np.unique(values[(values == values) & (data.weights > 0)]))) < _LEAST_TIMES:
+    if (count := len(np.unique(values[(values == values) & (data.weights > 0)]))) < LEAST_TIMES:
         if time is None:
             return data
-        raise ValueError(f"time has {count} distinct value(s), and looking forward needs at least {_LEAST_TIMES}")
+        raise ValueError(f"time has {count} distinct value(s), and looking forward needs at least {LEAST_TIMES}")
     # A row without a time is never forecast.
     return replace(data, time=np.where(np.isnan(values), np.nanmin(values), values), time_input=column)
 
 
-def ordering_date(table: np.ndarray, inputs: Sequence[Input]) -> int | None:
+def most_ordered(columns: Mapping[Key, np.ndarray]) -> Key | None:
     """Return the column of dates that best orders the rows, forwards or backwards, if any does."""
-    shares = {i: _share_in_order(table[:, i]) for i, entry in enumerate(inputs) if entry.is_date}
-    return max((i for i in shares if shares[i] >= _IN_ORDER), key=shares.__getitem__, default=None)
+    shares = {key: _share_in_order(values) for key, values in columns.items()}
+    return max((key for key in shares if shares[key] >= _IN_ORDER), key=shares.__getitem__, default=None)
 
 
 def _share_in_order(values: np.ndarray) -> float:

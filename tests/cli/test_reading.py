@@ -284,18 +284,14 @@ def test_labels_that_start_with_digits():
     assert column(["good", "good", "poor", "poor", "good", "Average"]).X["x"][5] == "Average"
 
 
-@pytest.mark.parametrize(
-    "form",
-    ["2024-03-0{}", "0{}/02/2024", "{}.2.24", "{} Jan 2024", "March {}, 2024", "2024-01-0{}T10:00:00Z", "1{}:30"],
-)
-def test_dates_are_left_out_even_when_they_repeat(form):
-    data = column([form.format(1 + i % 2) for i in range(8)])
-    assert list(data.X) == ["other"] and data.left_out["x"].startswith("dates")
+def test_times_of_day_are_left_out():
+    data = column([f"1{i % 2}:30" for i in range(8)])
+    assert list(data.X) == ["other"] and data.left_out["x"].startswith("times of day")
 
 
 def test_dates_that_lost_their_format():
-    assert column(range(45000, 45008), name="Start date").left_out["Start date"].startswith("dates")
-    assert "sales to date" in column(range(45000, 45008), name="sales to date").X
+    assert str(column(range(45000, 45008), name="Start date").X["Start date"][0]) == "2023-03-15 00:00:00"
+    assert column(range(45000, 45008), name="sales to date").X["sales to date"][0] == 45000
 
 
 def test_columns_that_say_nothing_are_left_out():

@@ -35,6 +35,8 @@ def declare(parser: ArgumentParser) -> None:
     )
     add("--keep-outliers", action="store_true", help="fit rows with a value far from all the others too")
     add("--groups", metavar="COLUMN", help="rows that share this column's value are held out together")
+    add("--time", metavar="COLUMN", help="forecast later rows from earlier ones (default: a column of dates in order)")
+    add("--no-time", action="store_true", help="the rows are no series, though they look like one")
     add("--weights", metavar="COLUMN", help="each row's weight")
     add = parser.add_argument_group("the formula").add_argument
     add("--template", metavar="TEXT", help='your own equation, such as "Vm*conc/(K + conc)"; f(a, b) is searched for')
@@ -80,7 +82,7 @@ def run(args: Namespace) -> None:
     record = Record(
         target=data.target,
         rows=len(data.y),
-        baseline=linear_score(data, scored_rows(data, model), args.seed, args.jobs),
+        baseline=linear_score(data, model.inputs_, scored_rows(data, model), args.seed, args.jobs),
         gaps={name: int(count) for name, count in data.X.isna().sum().items() if count},
         units=data.units,
         outliers=outliers,
@@ -89,6 +91,8 @@ def run(args: Namespace) -> None:
         not_missing=args.not_missing,
         decimal=data.table.mark,
         delimiter=data.table.sheet.delimiter,
+        date_orders=data.date_orders,
+        time=data.time,
         template=args.template,
     )
     record.attach(model)
@@ -112,7 +116,7 @@ def _fitted(args: Namespace, data: "TrainingData") -> Any:
     names = [name for text in args.functions for name in text.replace(",", " ").split()]
     shared = {"min_level_rows": args.min_level_rows, "max_time": args.max_time, "n_jobs": args.jobs}
     shared |= {"random_state": args.seed, "verbose": sys.stderr.isatty(), "drop_outliers": not args.keep_outliers}
-    rows = data.X, data.y, data.weights, data.groups
+    rows = data.X, data.y, data.weights, data.groups, data.time or (False if args.no_time else None)
     if data.classify:
         if args.template is not None or args.units:
             raise ValueError(f"--template and --units are for formulas, but the target {data.target!r} holds classes")

@@ -31,12 +31,13 @@ def run(args: Namespace) -> None:
     model, record = load(args.model)
     formula = arguments.picked_formula(model, args, needed=bool(record.template))
     table, columns = prediction.read(args.table, ReadOptions.of(args), model, record)
-    inputs = model.inputs_
+    inputs = [entry for entry in model.inputs_ if not entry.part]
     X = pd.DataFrame({entry.name: prediction.values(columns[entry.name], entry, record) for entry in inputs})
     for line in table.notes():
         note(line)
     with compile_notice("some seconds"), plain_remarks():
         added = prediction.new_columns(model, formula, X, record, args.coverage, table)
-    write_table(args.output, table, added, {columns[entry.name].name for entry in inputs if entry.levels is None})
+    numeric = {columns[entry.name].name for entry in inputs if entry.levels is None and not entry.is_date}
+    write_table(args.output, table, added, numeric)
     if args.output:
         note(f"Wrote {counted(len(X), 'row')} to {args.output}")

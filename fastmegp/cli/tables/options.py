@@ -13,6 +13,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     delimiter: str | None = None
     decimal: str | None = None  # "point" or "comma"
+    date_order: str | None = None  # one of `dates.ORDERS`
     missing: Collection[str] = ()
     not_missing: Collection[str] = ()
     skip_rows: Collection[int] = ()

@@ -122,7 +122,8 @@ class Column:
     def _rows(self, distinct: np.ndarray | list[int]) -> int:
         return int(self.counts[distinct].sum())
 
-    def _at(self, index: int) -> str:
+    def at(self, index: int) -> str:
+        """Quote a distinct cell, with the first row that holds it."""
         return f"{cells.text(self.cells[index])[:40]!r} in row {self.table.rows[np.argmax(self.codes == index)]}"
 
     def fault(self, text: str) -> ValueError:
@@ -175,15 +176,15 @@ class Column:
             more = f" (and {listing(list(self.words.values())[1:], 3)})" if len(self.words) > 1 else ""
             rows = row_ranges(self.table.rows[np.isin(self.codes, list(self.words))])
             raise self.fault(
-                f"{self._at(i)}{more} is not a number; "
+                f"{self.at(i)}{more} is not a number; "
                 f"use --missing {word(text)} if it marks a gap, --skip-rows {rows} if not data{otherwise}"
             )
         if len(self.units) > 1:
             first, second = sorted(self.units.values())[:2]
-            raise self.fault(f"{self._at(first)} and {self._at(second)} differ in unit; use one unit{otherwise}")
+            raise self.fault(f"{self.at(first)} and {self.at(second)} differ in unit; use one unit{otherwise}")
         values = self.point if self._mark() == "point" else self.comma
         for i in np.flatnonzero(abs(values) > MAX_MAGNITUDE)[:1]:
-            raise self.fault(f"{self._at(i)} is beyond the limit of ±{MAX_MAGNITUDE:g}")
+            raise self.fault(f"{self.at(i)} is beyond the limit of ±{MAX_MAGNITUDE:g}")
         return values[self.codes]
 
     def measurements(self, otherwise: str = "") -> np.ndarray:
@@ -201,10 +202,10 @@ class Column:
     def _mark(self) -> str:
         table, marks = self.table, self.marks
         if len(marks) > 1:
-            raise self.fault(f"{self._at(marks['point'])} and {self._at(marks['comma'])} differ in decimal mark")
+            raise self.fault(f"{self.at(marks['point'])} and {self.at(marks['comma'])} differ in decimal mark")
         for needed, i in marks.items():
             if table.options.decimal not in (None, needed):
-                raise self.fault(f"{self._at(i)} is not a number under --decimal {table.options.decimal}")
+                raise self.fault(f"{self.at(i)} is not a number under --decimal {table.options.decimal}")
             return needed
         for i in self._numbers[(self.point != self.comma)[self._numbers]][:1]:
             mark = table.options.decimal or table.mark or table.usual_mark
@@ -214,7 +215,7 @@ class Column:
             if mark:
                 return mark
             raise self.fault(
-                f"{self._at(i)} is {self.point[i]:.15g} with --decimal point and {self.comma[i]:.15g} with "
+                f"{self.at(i)} is {self.point[i]:.15g} with --decimal point and {self.comma[i]:.15g} with "
                 "--decimal comma; say which"
             )
         return "point"
