@@ -17,7 +17,6 @@ from .variation import Grammar
 
 JUDGED_ROWS = 1024
 NATS, _NATS_ALONE = 2.0, 1.8  # that a unit of size costs, with four variables or more and with one
-_ENOUGH_ROWS = 30
 _WORK_PER_CALL = 5e7
 _SHORT = 2e7  # An epoch with less work cannot afford to have runners-up judged.
 _STILL = tuple(set(range(len(SHAPES))) - {SIN, COS})
@@ -30,14 +29,10 @@ _READABLE = 14.0  # Past this size, each further unit must also cut the loss by 
 _READING_PRICE = 0.012
 
 
-def price(size: np.ndarray | float, rows: int, variables: int, reading: bool = True) -> np.ndarray:
-    """Return the nats that a formula must gain on the rows to be worth its size, and perhaps its `reading`.
-
-    One variable gives few rivals, and on a handful of rows they differ too little to count apart.
-    """
-    alone = _NATS_ALONE * min(rows / _ENOUGH_ROWS, 1.0) ** 0.5
-    nats = min(alone + (NATS - alone) * np.log(variables) / np.log(4), NATS)
-    return nats * size + reading * rows / 2 * _READING_PRICE * np.maximum(np.subtract(size, _READABLE), 0)
+def price(size: np.ndarray | float, rows: int, variables: int) -> np.ndarray:
+    """Return the nats that a formula must gain on the rows to be worth its size. Fewer variables give fewer rivals."""
+    nats = min(_NATS_ALONE + (NATS - _NATS_ALONE) * np.log(variables) / np.log(4), NATS)
+    return nats * size + rows / 2 * _READING_PRICE * np.maximum(np.subtract(size, _READABLE), 0)
 
 
 @dataclass

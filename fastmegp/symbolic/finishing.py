@@ -111,7 +111,7 @@ class Finisher:
         candidate, loss, extra = checked
         count = len(fitted.values)
         nats += fitted.nats + self._error_nats(loss, count) - self._error_nats(fitted.loss, count) + extra - saved
-        evidence, total = (nats + float(price(size, self.count, len(self.variables), flag)) for flag in (False, True))
+        evidence, total = (nats + float(price(size, rows, len(self.variables))) for rows in (0, self.count))
         return Finished(candidate=candidate, loss=loss, evidence=evidence, nats=total) if total < np.inf else None
 
     def _rests_on_one_row(self, fitted: _Fit) -> bool:

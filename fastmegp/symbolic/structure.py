@@ -18,7 +18,6 @@ GONE = -1  # the parent of a deleted node
 FORBIDDEN = 1000.0  # the cost of what no formula may hold
 FREE_COST = 2.3  # of an exponent that is fitted
 _NESTING_COST = 0.8  # of a factor inside another
-_FURTHER_WAVE = 3.5  # saved by a wave like an earlier one, since cycles come in numbers
 _UNIT_COST = 2.5  # of a constant that needs a unit
 
 NODE = np.dtype(
@@ -244,15 +243,6 @@ def _reads_one(nodes: np.ndarray, i: int) -> bool:
 
 
 @kernel(inner=True)
-def _repeats(nodes: np.ndarray, i: int) -> bool:
-    """Whether the root's term at `i` is a wave, with the structure of an earlier term."""
-    k = 1
-    while k < i and nodes[k].key != nodes[i].key:
-        k = nodes[k].end
-    return k < i and nodes[i].end > i + 1 and SIN <= nodes[i + 1].shape <= COS
-
-
-@kernel(inner=True)
 def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
     """Return the size of an ordered formula, or how unlikely people are to write it. Set its `key`s, and no pins."""
     size, read, last = 0.0, 0, 0
@@ -285,7 +275,6 @@ def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
             if node.shape == TERM:
                 unit += nodes[k].unit * nodes[k].value
             else:
-                size -= _FURTHER_WAVE * (i == 0 and _repeats(nodes, k))
                 size += (2.0 if k > i + 1 else 0.0) + (_UNIT_COST if abs(nodes[k].unit - unit) > 1e-9 else 0.0)
             k = nodes[k].end
         node.key, node.unit = (key ^ key >> 31) * 0x2545F4914F6CDD1D >> 1, unit
