@@ -70,7 +70,7 @@ def test_predictions_band_is_the_interval(model, ax):
     plot.predictions(model, X, y, coverage=0.5, ax=ax)
     np.testing.assert_array_equal(ax.collections[0].get_offsets(), np.c_[y, model.predict(X)])
     corners = drawn(ax, "50% interval").get_paths()[0].vertices
-    np.testing.assert_allclose(2 * abs(np.diff(corners)), np.diff(model.predict_interval(X, 0.5))[0, 0])
+    assert set(corners[:, 0]) == set(model.predict_interval(X, 0.5).ravel())
     assert "actual $y^$" in texts(ax)
 
 

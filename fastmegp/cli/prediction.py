@@ -64,20 +64,38 @@ def new_columns(
 ) -> dict[str, np.ndarray]:
     """Return the predictions of the formula, or else of the model, under names that the table does not have yet."""
     rows = X if hasattr(model, "feature_names_in_") else X.to_numpy()
-    added = _predictions(formula or model, rows, record, coverage)
+    added = _predictions(formula or model, rows, list(X.columns), record, coverage)
     taken = {loose(name) for name in table.names}
     suffixes = (f"_{n}" if n > 1 else "" for n in range(1, len(taken) + 2))
     suffix = next(s for s in suffixes if taken.isdisjoint(loose(name + s) for name in added))
     return {name + suffix: column for name, column in added.items()}
 
 
-def _predictions(model: Any, X: Any, record: Record, coverage: float) -> dict[str, np.ndarray]:
+def _predictions(model: Any, X: Any, names: list[str], record: Record, coverage: float) -> dict[str, np.ndarray]:
     stem = f"{record.target}_" if record.target else ""
     added = {f"{stem}predicted": model.predict(X)}
     if hasattr(model, "classes_"):
         return added | {f"probability_{c}": p for c, p in zip(model.classes_, model.predict_proba(X).T, strict=True)}
     if lacking := int(np.isnan(added[f"{stem}predicted"]).sum()):
         note(f"The formula has no value on {counted(lacking, 'row')}, whose predictions are left empty")
-    if getattr(model, "error_quantiles_", True) is not None and getattr(model, "has_intervals", True):
-        added[f"{stem}low"], added[f"{stem}high"] = model.predict_interval(X, coverage).T
+    if getattr(model, "intervals_", True) is not None and getattr(model, "has_intervals", True):
+        ends, cells = model.predict_interval(X, coverage), model.outside_range(X, by_input=True)
+        added[f"{stem}low"], added[f"{stem}high"] = ends.T
+        added["outside_range"] = _marks(cells, names, np.isinf(ends).any(axis=1))
     return added
+
+
+def _marks(cells: np.ndarray, names: list[str], unbounded: np.ndarray) -> np.ndarray:
+    """Return for each row the names of its inputs that are outside the training range, and remark on them."""
+    labels, marks, outside = np.array(names, object), np.full(len(cells), "", object), cells.any(axis=1)
+    marks[outside] = [", ".join(labels[row]) for row in cells[outside]]
+    if outside.any():
+        far = int(np.count_nonzero(unbounded & outside))
+        note(
+            f"Outside the training range of {listing(labels[cells.any(axis=0)].tolist())}: "
+            f"{counted(int(outside.sum()), 'row')}, marked in the last column"
+            + (f". For {counted(far, 'row')}, the interval is unbounded" if far else "")
+        )
+    if (unbounded & ~outside).any():
+        note("The training rows are too few for this coverage, so the intervals are unbounded; lower --coverage")
+    return marks

@@ -52,6 +52,7 @@ class Fit:
     data: Dataset  # without wild rows, and with one row for each specimen
     specimens: np.ndarray  # for each row of the user's table up to the last that has weight, its row in `data`, or -1
     sample: np.ndarray  # the rows of `data` that were searched
+    held_out_rows: np.ndarray  # for each held-out reading, its row in `data`
     search: Search
     design: refit.Design
     stop_reason: str
@@ -103,16 +104,6 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
     model, hurried = refit.average(search.tracks, search.shares, design, len(sample), options.threads, clock)
     model = model.rescaled(np.eye(len(centre)) * scale, centre)
     late = hurried or any(track.stop_reason == "max_time" for track in search.tracks)
-    result = Fit(
-        model=model,
-        data=merged,
-        specimens=specimens,
-        sample=sample,
-        search=search,
-        design=design,
-        stop_reason="max_time" if late else search.lead.stop_reason,
-        outliers=sorted(wild, key=lambda cell: cell.row),
-    )
     out_of_fold = search.out_of_fold
     predicted = model.predict(merged.table[sample]) if out_of_fold is None else out_of_fold * scale + centre
     place = np.full(len(folds), -1)
@@ -125,6 +116,17 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
         targets=data.targets[rows],
         weights=weights[at] * share,
         folds=None if out_of_fold is None else folds[sample][at] - forward,
+    )
+    result = Fit(
+        model=model,
+        data=merged,
+        specimens=specimens,
+        sample=sample,
+        held_out_rows=index[rows],
+        search=search,
+        design=design,
+        stop_reason="max_time" if late else search.lead.stop_reason,
+        outliers=sorted(wild, key=lambda cell: cell.row),
     )
     return result, data.rows[rows], held_out
 

@@ -1,18 +1,94 @@
-"""Prediction intervals from out-of-fold errors."""
+"""Prediction intervals from out-of-fold errors: a scale for each row, conformal quantiles, and the inputs' ranges."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data import conformal
+from ..data.dataset import Dataset
+from ..model.columns import Ranked
+from ..model.intervals import Intervals, Range
 from ..objectives import Predictions
+from . import spread
 
-# The coverages at which the absolute errors are tabulated.
-COVERAGES = np.concatenate([np.arange(100) / 100, [0.995, 0.998, 0.999, 1]])
+_SPREAD_ROWS = 20_000
+_GROWTH = 0.5  # A target that is never negative is first taken to scatter as this power of its size, as counts do.
+_MATTERS = 0.01  # An input matters if its effect has this share of the predictions' variance, or of the errors'.
+_SWING = 1.5  # Outside its range, an input may move the target this many times as fast as it did inside.
+_HORIZON_POWERS = np.array([0.5, 0.75, 1.0])  # from a random walk's growth to a wrong slope's
 
 
-def error_quantiles(held_out: Predictions) -> np.ndarray | None:
-    """Return the half-width of the interval at each of `COVERAGES`, or None if no rows were held out."""
+@dataclass(frozen=True)
+class Forecast:
+    """How far ahead the held-out rows were predicted."""
+
+    input: int | None  # the input that is the time, if there is one
+    horizons: np.ndarray  # each row's time, less the last that its fold was fitted to
+
+
+def _ranges(data: Dataset, held_out: Predictions, importances: np.ndarray, time: int | None) -> tuple[Range, ...]:
+    """Return the training range of each numeric input that matters, and of the `time`, which needs no swing."""
+    predicted, errors = held_out.predicted[:, 0], (held_out.targets - held_out.predicted)[:, 0]
+    unit = float(min(np.ptp(predicted), np.ptp(held_out.targets))) or float(abs(errors).max()) or 1.0
+    least = _MATTERS * min(1.0, np.mean((errors / unit) ** 2) / (np.var(predicted / unit) + 1e-300))
+    swings = {i: _SWING * unit * share**0.5 for i, share in enumerate(importances.tolist()) if share > max(least, 1e-6)}
+    swings |= {} if time is None else {time: 0.0}
+    return conformal.ranges(data.table, [pair for pair in swings.items() if data.inputs[pair[0]].levels is None])
+
+
+def calibrate(
+    data: Dataset, rows: np.ndarray, held_out: Predictions, importances: np.ndarray, forecast: Forecast | None = None
+) -> Intervals | None:
+    """Return the intervals that the `held_out` readings of these `rows` of `data` support. Its inputs have fills."""
     if held_out.folds is None:
         return None
-    errors, index = np.unique(abs(held_out.predicted - held_out.targets)[:, 0], return_inverse=True)
-    ranks = np.cumsum(np.bincount(index, held_out.weights))
-    # A new specimen's error is as likely to fall in any gap between these, or beyond them all.
-    return np.interp(COVERAGES, ranks / (ranks[-1] + 1), errors)
+    specimens = len(np.unique(rows))
+    # The rows of a group share some of their error, and so say less than as many others would.
+    independent = specimens if data.groups is None else np.sqrt(specimens * len(np.unique(data.groups[rows])))
+    predicted, targets = held_out.predicted[:, 0], held_out.targets[:, 0]
+    weights = np.maximum(held_out.weights * (independent / held_out.weights.sum()), 1e-100)
+    nonnegative = bool(min(targets.min(), data.targets.min()) >= 0)
+    errors, time = targets - predicted, None if forecast is None else forecast.input
+    ranges, ahead = _ranges(data, held_out, importances, time), None
+    if forecast and (span := next((limits for limits in ranges if limits.input == time), None)):
+        ahead, growth = _with_horizon(span, forecast.horizons, errors, weights)
+        errors = errors / growth
+    candidates = [i for i in range(len(data.inputs)) if i != time]
+    order = np.argsort(np.random.default_rng(0).permutation(len(data.rows))[rows], kind="stable")
+    model, scales = spread.fit(
+        data.table[rows[order]],
+        data.inputs,
+        candidates,
+        predicted[order],
+        errors[order],
+        weights[order],
+        _GROWTH * nonnegative,
+    )
+    if ahead:
+        model = replace(model, columns=(*model.columns, ahead), weights=(*model.weights, 1.0))
+    zeros = nonnegative & (targets[order] == 0)
+    # A forecast's errors lean to one side for long stretches, and then to the other.
+    table = conformal.quantiles(
+        errors[order] / scales, predicted[order], weights[order], independent, zeros, forecast is not None
+    )
+    return Intervals(
+        quantiles=table, spread=model, ranges=ranges, nonnegative=nonnegative, max_coverage=specimens / (specimens + 1)
+    )
+
+
+def _with_horizon(
+    span: Range, horizons: np.ndarray, errors: np.ndarray, weights: np.ndarray
+) -> tuple[Ranked, np.ndarray]:
+    """Fit a scale of `(1 + horizon / unit)**power`. Return its logarithm as a column of the time, and its values."""
+    units = (float(horizons.mean()) or span.high - span.low) * np.array([0.02, 0.1, 0.3, 1, 3])
+    nearest = np.quantile(horizons, 0.05)  # No row is taken to be easier than the nearest that were tested.
+    choices = [(unit, power) for unit in units for power in _HORIZON_POWERS]
+    logs = np.array([power * np.log1p(horizons / unit) for unit, power in choices])
+    # Laplace's likelihood, with each choice's best multiple.
+    losses = np.log((abs(errors) * np.exp(-logs)) @ weights + 1e-300) + logs @ weights / weights.sum()
+    unit, power = choices[best := int(np.argmin(losses))]
+    knots = conformal.knots_at(
+        span.high + (span.high - span.low) * np.append(0, np.geomspace(1e-3, 1, 11)), np.arange(12) / 12
+    )
+    values = power * np.log1p(np.maximum(knots - span.high, nearest) / unit)
+    return Ranked(span.input, tuple(knots.tolist()), tuple(values.tolist())), np.exp(logs[best])

@@ -106,6 +106,8 @@ def find(rows: Rows, known: Knowledge, budget: Budget) -> Front:
         measured = templates.on_complete_rows(known.template, measured)
     candidates, chosen = templates.fit(known.template, measured, budget) if known.template else search(searched, budget)
     entries = [describe(measured, candidate) for candidate in candidates]
+    if known.template and not known.template.arguments:
+        entries = [replace(entry, uncertainty=replace(entry.known, trusted=True)) for entry in entries]
     entries = list(map(known.units.label, entries)) if known.units else entries
     return _rising(entries, chosen, min(len(searched.y), MAX_ROWS))
 

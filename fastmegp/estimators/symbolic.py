@@ -201,9 +201,16 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
         """Return (rows, 2) lower and upper ends that hold the target for about `coverage` of new rows."""
         return self.formula().predict_interval(X, coverage)
 
-    def export(self, language: str) -> str:
-        """Return source text that computes `predict`, in "python", "c", "sql" or "spreadsheet"."""
-        return self.formula().export(language)
+    def outside_range(self, X: Any, by_input: bool = False) -> np.ndarray:
+        """Return whether each row is outside the training range of the formula's inputs; if `by_input`, each cell."""
+        return self.formula().outside_range(X, by_input)
+
+    def export(self, language: str, coverage: float | None = None) -> str:
+        """Return source text that computes `predict`, in "python", "c", "sql" or "spreadsheet".
+
+        Given a `coverage`, it also computes `predict_interval` and `outside_range`.
+        """
+        return self.formula().export(language, coverage)
 
     def _saved(self) -> dict[str, Any]:
         return {"inputs": document.write_inputs(self.inputs_)} | front.write(self.front_)

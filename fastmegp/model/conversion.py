@@ -1,6 +1,6 @@
 """Trees and derived columns as expressions, with their guards, for an export."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -25,18 +25,29 @@ def expand(tree: np.ndarray, operand: Callable[[Expression, int], Expression]) -
     return stack[0]
 
 
+def largest(parts: Sequence[Expression]) -> Expression:
+    """Return the maximum of many parts, nested no deeper than it must be."""
+    half = len(parts) // 2
+    return ("max", largest(parts[:half]), largest(parts[half:])) if half else parts[0]
+
+
+def _line(x: Expression, start: float, width: float) -> Expression:
+    return "*", ("-", x, number(start)), number(1 / width)
+
+
+def polyline(x: Expression, knots: Sequence[float], values: Sequence[float]) -> Expression:
+    """Return the line through (`knots`, `values`) at `x`. It is flat beyond its ends."""
+    pieces = zip(knots, np.diff(knots), np.diff(values), strict=False)
+    return total([number(values[0]), *[("*", clip(_line(x, at, dx), 0, 1), number(dy)) for at, dx, dy in pieces]])
+
+
 def from_column(column: Column) -> Expression:
     """Return a derived column's recipe as an expression."""
-
-    def line(start: float, width: float) -> Expression:
-        return "*", ("-", ("input", column.input), number(start)), number(1 / width)
-
     match column:
-        case Scaled(_, shift, scale):
-            return clip(line(shift, scale), -MAX_SCALED, MAX_SCALED)
-        case Ranked(_, knots, values):
-            pieces = zip(knots, np.diff(knots), np.diff(values), strict=False)
-            return total([number(values[0]), *[("*", clip(line(x, dx), 0, 1), number(dy)) for x, dx, dy in pieces]])
+        case Scaled(index, shift, scale):
+            return clip(_line(("input", index), shift, scale), -MAX_SCALED, MAX_SCALED)
+        case Ranked(index, knots, values):
+            return polyline(("input", index), knots, values)
         case Lookup(index, (*stored, gap, other)):
             pairs = [*enumerate(stored), (GAP, gap), (OTHER, other)]
             if not is_indicator(nonzero := tuple(pair for pair in pairs if pair[1]), 0.0):

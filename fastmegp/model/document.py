@@ -22,11 +22,15 @@ def write_model(model: Model) -> dict[str, Any]:
     terms = zip(model.trees, model.bounds.tolist(), model.weights.tolist(), strict=True)
     return {
         "inputs": write_inputs(model.inputs),
-        "columns": [{"kind": type(column).__name__.lower(), **vars(column)} for column in model.columns],
+        "columns": list(map(write_column, model.columns)),
         "terms": [{"tree": list(map(_token, t.tolist())), "clamp": b, "weights": w} for t, b, w in terms],
         "intercept": model.intercept.tolist(),
         "link": asdict(model.link),
     }
+
+
+def write_column(column: Column) -> dict[str, Any]:
+    return {"kind": type(column).__name__.lower(), **vars(column)}
 
 
 def _token(node: int) -> Any:
@@ -39,7 +43,7 @@ def _token(node: int) -> Any:
 
 def read_model(field: Field) -> Model:
     inputs = read_inputs(field["inputs"])
-    columns = tuple(_column(item, inputs) for item in field["columns"].items())
+    columns = tuple(read_column(item, inputs) for item in field["columns"].items())
     intercept = np.array([item.number() for item in field["intercept"].items(1)])
     terms = field["terms"].items()
     trees = tuple(_tree(term["tree"], len(columns)) for term in terms)
@@ -86,7 +90,13 @@ def input_index(field: Field, inputs: tuple[Input, ...], category: bool) -> int:
     return index
 
 
-def _column(field: Field, inputs: tuple[Input, ...]) -> Column:
+def read_knots(field: Field, least: int) -> tuple[float, ...]:
+    knots = [item.number() for item in field.items(least, MAX_KNOTS)]
+    field.require(all(1e-308 < b - a < 1e308 for a, b in zip(knots, knots[1:], strict=False)), "rising")
+    return tuple(knots)
+
+
+def read_column(field: Field, inputs: tuple[Input, ...]) -> Column:
     kind = field["kind"].option(("scaled", "ranked", "lookup", "missing"))
     # Where nothing varies, the one column is the gap flag of the first input, whatever its kind.
     index = (
@@ -98,9 +108,8 @@ def _column(field: Field, inputs: tuple[Input, ...]) -> Column:
         field["scale"].require(field["scale"].number() > 1e-308, "positive")
         return Scaled(index, field["shift"].number(), field["scale"].number())
     if kind == "ranked":
-        knots = [item.number() for item in field["knots"].items(2, MAX_KNOTS)]
-        field["knots"].require(all(1e-308 < b - a < 1e308 for a, b in zip(knots, knots[1:], strict=False)), "rising")
-        return Ranked(index, tuple(knots), tuple(field["values"].numbers(len(knots))))
+        knots = read_knots(field["knots"], 2)
+        return Ranked(index, knots, tuple(field["values"].numbers(len(knots))))
     if kind == "lookup":
         return Lookup(index, tuple(field["values"].numbers(len(inputs[index].levels or ()) + 2)))
     return Missing(index)
@@ -128,20 +137,6 @@ def _operator(token: Field) -> int:
     token.require(constants(node) == (p, q), f"in steps of 1/65536 within ±{MAX_CONSTANT:g}")
     token.require(code != RAMP or p != q, "a ramp of some width")
     return node
-
-
-def write_intervals(coverages: np.ndarray, half_widths: np.ndarray | None) -> dict[str, Any] | None:
-    return None if half_widths is None else {"coverage": coverages.tolist(), "half_width": half_widths.tolist()}
-
-
-def read_intervals(field: Field, coverages: np.ndarray) -> np.ndarray | None:
-    """Return the half-widths at these coverages."""
-    if field.value is None:
-        return None
-    stored = [item.number() for item in field["coverage"].items(2)]
-    widths = field["half_width"].numbers(len(stored))
-    field.require(stored == sorted(set(stored)) and min(widths) >= 0, "rising coverages with their half-widths")
-    return np.interp(coverages, stored, widths)
 
 
 def plain(value: Any) -> Any:

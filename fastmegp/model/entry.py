@@ -1,16 +1,19 @@
 """A fitted formula as plain data: what is printed, its constants, and what its prediction intervals need."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from ..expressions.analysis import gradient
-from ..expressions.expression import Expression, evaluate, is_indicator, walk
+from ..expressions.expression import Expression, evaluate, is_indicator, number, substitute, total, walk
+from .conversion import polyline
+from .intervals import TINY, UNBOUNDED, Ends, Leaves, Quantiles, Range, Steps, compute, floored, furthest, widened
 
-Leaves = Callable[[Expression], np.ndarray]
+_NUDGE = 1e-5  # of a constant's standard error
 ENOUGH_BEYOND = 5  # With this many held-out errors beyond a quantile, it needs no help from Student's distribution.
 MAX_REACH = 10  # No interval claims to miss less often than once in this many times the rows that it has seen.
 
@@ -52,19 +55,20 @@ class Uncertainty:
     rows: int  # independent rows: the groups, if there are any
     degrees_of_freedom: int
     covariance_root: tuple[tuple[float, ...], ...]  # R, with a row for each column of `jacobian`; the covariance is RR'
-    shares: tuple[float, ...]  # rising: the chance that a new error, in its scale, is within each of `quantiles`
-    quantiles: tuple[float, ...]
+    quantiles: Quantiles  # of the held-out errors, each in its scale
+    ranges: tuple[Range, ...]  # of the inputs that the formula reads
+    trusted: bool = False  # whether the shape is the user's own, and so is taken to hold outside the ranges
 
-    def multiple(self, coverage: float) -> float:
-        """Return how many of its scales an error stays within, with the chance `coverage`."""
+    def multiples(self, coverage: float) -> np.ndarray:
+        """Return how many of its scales an interval reaches below and above, at each of the quantiles' knots."""
+        held_out = self.quantiles.at(coverage)
         if self.degrees_of_freedom < 1 or (1 - coverage) * MAX_REACH * (self.rows + 1) < 1:
-            return math.inf
-        held_out = float(np.interp(coverage, self.shares, self.quantiles))
+            return held_out + math.inf
         if (1 - coverage) * (self.rows + 1) >= ENOUGH_BEYOND:
             return held_out
         # Beyond the largest error seen, the tail grows from it as Student's does.
-        normal, seen = (student(self.degrees_of_freedom, share) for share in (coverage, self.shares[-1]))
-        return max(normal, held_out * max(1.0, normal / seen) if self.rows >= 4 * ENOUGH_BEYOND else held_out)
+        normal, seen = (student(self.degrees_of_freedom, share) for share in (coverage, self.rows / (self.rows + 1)))
+        return np.maximum(normal, held_out * (max(1.0, normal / seen) if self.rows >= 4 * ENOUGH_BEYOND else 1.0))
 
 
 @dataclass(frozen=True)
@@ -78,28 +82,71 @@ class Entry:
     constants: tuple[Constant, ...] = ()
     uncertainty: Uncertainty | None = None
 
+    @property
+    def known(self) -> Uncertainty:
+        if self.uncertainty is None:
+            raise ValueError("this formula was saved without its errors; fit the model again to get intervals")
+        return self.uncertainty
+
     def interval(self, leaves: Leaves, coverage: float) -> tuple[Any, Any]:
         """Return the ends of each row's prediction interval, which broadcast against the leaves.
 
         They are infinite where the training rows cannot support `coverage`, and NaN where the formula has no value.
         """
-        if self.shape is None or (known := self.uncertainty) is None:
-            raise ValueError("this formula was saved without its errors; fit the model again to get intervals")
-        _, slopes = jacobian(self.shape, {constant.name: constant.value for constant in self.constants}, leaves)
         with np.errstate(all="ignore"):
             value = evaluate(self.expression, leaves)
-            value = np.where(np.isfinite(value), value, np.nan)
-            variance = np.square(known.noise * (value if known.relative else 1.0))
-            if slopes.size:
-                variance = variance + np.square(slopes @ np.array(known.covariance_root)).sum(axis=-1)
-            if (multiple := known.multiple(coverage)) == math.inf:
-                return value - math.inf, value + math.inf
-            width, ends = multiple * np.sqrt(variance), (value, value)
-            if known.logarithmic:  # Near a zero of the formula, the constants' errors are no share of its value.
-                share = np.fmin(width / np.abs(value), 2 * multiple * known.noise)
-                ends = value * np.exp(-np.sign(value) * share), value * np.exp(np.sign(value) * share)
-                width = np.maximum(width - share * np.abs(value), 0.0)
-            return np.maximum(ends[0] - width, np.where(known.nonnegative & (value >= 0), 0, -np.inf)), ends[1] + width
+        return compute(self, np.where(np.isfinite(value), value, np.nan), leaves, coverage)
+
+    def ends(self, prediction: Expression, coverage: float, steps: Steps) -> Ends:
+        known, multiples = self.known, self.known.multiples(coverage)
+        sides = [UNBOUNDED, UNBOUNDED]
+        if np.isfinite([*multiples.flat, known.noise, *np.ravel(known.covariance_root)]).all():
+            noise = ("*", number(known.noise), prediction) if known.relative else number(known.noise)
+            variances = [("^", part, number(2)) for part in (noise, *self._doubts(steps))]
+            scale = steps.add(("sqrt", total(variances)))
+            reaches = [steps.add(polyline(prediction, known.quantiles.knots, side.tolist())) for side in multiples]
+            sides = [("*", reach, scale) for reach in reaches]
+            if known.logarithmic:
+                sides = [
+                    _as_ratio(prediction, *side, known.noise, steps)
+                    for side in zip(sides, reaches, (-1, 1), strict=True)
+                ]
+        ends = widened(prediction, sides[0], sides[1], () if known.trusted else known.ranges, steps)
+        ends = ends._replace(distance=steps.add(furthest(known.ranges))) if known.trusted else ends
+        # A law that goes below zero outside the training range may be right. The floor is then minus infinity.
+        below_zero = "*", ("*", ("min", prediction, number(0)), ends.distance), number(1e300)
+        return floored(ends, steps.add(("*", below_zero, number(1e300)))) if known.nonnegative else ends
+
+    def _doubts(self, steps: Steps) -> list[Expression]:
+        """Return the change in the value along each column of the covariance's root, by finite differences."""
+        assert self.shape is not None
+        shape, lookups = self.shape, fitted_lookups(self.shape)
+
+        def moved(changes: Iterator[float]) -> Expression:
+            leaves = {("constant", each.name): number(each.value + next(changes)) for each in self.constants}
+            for lookup in lookups:
+                _, index, pairs, default = lookup
+                pairs = tuple((level, value + next(changes)) for level, value in pairs)
+                leaves[lookup] = "lookup", index, pairs, default + next(changes)
+            return steps.add(substitute(shape, leaves))
+
+        columns = [column for column in (_NUDGE * np.transpose(self.known.covariance_root)).tolist() if any(column)]
+        start = moved(repeat(0.0)) if columns else number(0)
+        return [("/", ("-", moved(iter(column)), start), number(_NUDGE)) for column in columns]
+
+
+def _as_ratio(
+    value: Expression, width: Expression, reach: Expression, sign: int, noise: float, steps: Steps
+) -> Expression:
+    """Return how far an end lies on the side `sign`, if `width` is on the log scale.
+
+    Near a zero of the formula the constants' errors are no share of its value, so the share has a limit.
+    """
+    size = "max", ("abs", value), TINY
+    share = steps.add(("min", ("*", width, ("^", size, number(-1))), ("*", reach, number(2 * noise))))
+    changes = [("*", value, ("-", ("exp", ("*", share, number(way))), number(1))) for way in (-1, 1)]
+    change = ("max", *changes) if sign > 0 else ("neg", ("min", *changes))
+    return "+", change, ("max", ("-", width, ("*", share, size)), number(0))
 
 
 def student(degrees_of_freedom: int, coverage: float) -> float:

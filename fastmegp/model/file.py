@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from .. import __version__
 from .._runtime.files import StrPath, read_json, write_json
 from .._runtime.schema import Field
+from .interval_document import of_one_width
 from .link import Link
 
 FORMAT = "fastmegp-model"
@@ -60,6 +61,8 @@ def _from_format_1(root: Field) -> None:
             column["values"].of(list).append(column["values"].items(1)[-1].value)
     if root["estimator"].value == "regressor":  # It printed the best formula of at most five terms.
         root.value["chosen"] = sum(entry["n_terms"].whole(0) <= 5 for entry in root["front"].items(1)) - 1
+        if root["intervals"].value is not None:
+            root.value["intervals"] = of_one_width(root["intervals"])
     if isinstance(pairs := root["parameters"].get("class_weight").value, list):
         root["parameters"].value["class_weight"] = {"pairs": pairs}
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import checks
 from ..expressions import notation
 from ..expressions.expression import Expression, evaluate, inputs_read, leaves_of, size
 from . import export
 from .columns import Input, owners
 from .entry import Entry
+from .intervals import checked, outside
 
 
 class Formula:
@@ -81,22 +81,29 @@ class Formula:
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Return (rows, 2) lower and upper ends that hold the target for about `coverage` of new rows.
 
-        They allow for the noise and for the constants' errors, but take the formula's shape to be right. They are
-        infinite if the training rows were too few to support `coverage`.
+        They allow for the noise and for the constants' errors. Unless the shape is a template's, they also widen
+        outside the training range. They are infinite if the training rows were too few to support `coverage`.
         """
-        coverage, table = checks.bounded("coverage", coverage, 0.001, 0.999), self._encode(X)
+        coverage, table = checked(coverage), self._encode(X)
         ends = self._entry.interval(leaves_of(table, self._inputs), coverage)
         return np.column_stack([np.broadcast_to(end, len(table)) for end in ends])
 
-    def export(self, language: str) -> str:
+    def outside_range(self, X: Any, by_input: bool = False) -> np.ndarray:
+        """Return whether each row is outside the training range of one of `inputs`; if `by_input`, each cell."""
+        return outside(self._entry.known.ranges, self._encode(X), self._inputs, by_input)
+
+    def export(self, language: str, coverage: float | None = None) -> str:
         """Return source text that computes `predict` with no dependencies.
 
         Parameters
         ----------
         language : {"python", "c", "sql", "spreadsheet"}
             C is C99 and SQL is SQLite's. The spreadsheet formula reads the inputs from A2, B2 and so on.
+        coverage : float, optional
+            If given, the text also computes `predict_interval` at this coverage, and `outside_range`.
         """
-        return export.of_formula(self._entry.expression, self._inputs, language)
+        interval = None if coverage is None else (self._entry, checked(coverage))
+        return export.of_formula(self._entry.expression, self._inputs, language, interval)
 
 
 def values_on(expression: Expression, table: np.ndarray, inputs: tuple[Input, ...]) -> np.ndarray:

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
-
-import numpy as np
 
 from .._runtime.schema import Field, nullable
 from ..expressions.expression import GAP, Expression
@@ -13,6 +11,7 @@ from ..expressions.operators import OPERATORS
 from .columns import Input
 from .document import input_index
 from .entry import Constant, Entry, Uncertainty, fitted_lookups
+from .interval_document import read_quantiles, read_ranges
 
 MAX_DEPTH = 200
 
@@ -31,11 +30,11 @@ def write(front: Front) -> dict[str, Any]:
 
 def _written(entry: Entry) -> dict[str, Any]:
     def finite(record: Any, *names: str) -> dict[str, Any]:
-        return vars(record) | {name: nullable(getattr(record, name)) for name in names}
+        return asdict(record) | {name: nullable(getattr(record, name)) for name in names}
 
     return finite(entry, "cv_score") | {
         "constants": [finite(constant, "standard_error", "low", "high") for constant in entry.constants],
-        "uncertainty": entry.uncertainty and finite(entry.uncertainty, "noise", "covariance_root", "quantiles"),
+        "uncertainty": entry.uncertainty and finite(entry.uncertainty, "noise", "covariance_root"),
     }
 
 
@@ -54,7 +53,7 @@ def _entry(field: Field, inputs: tuple[Input, ...]) -> Entry:
     field["constants"].require(len(names) == len(constants), "of distinct names")
     shape = _expression(field["shape"], inputs, names)
     fitted = len(constants) + sum(len(pairs) + 1 for _, _, pairs, _ in fitted_lookups(shape))
-    return Entry(*printed, shape, constants, _uncertainty(field["uncertainty"], fitted))
+    return Entry(*printed, shape, constants, _uncertainty(field["uncertainty"], fitted, inputs))
 
 
 def _unbounded(field: Field, sign: int = 1) -> float:
@@ -73,9 +72,8 @@ def _constant(field: Field) -> Constant:
     )
 
 
-def _uncertainty(field: Field, fitted: int) -> Uncertainty:
-    shares, rows = field["shares"].numbers(), field["covariance_root"].items(fitted, fitted)
-    field["shares"].require(len(shares) > 1 and np.all(np.diff([*shares, 1]) > 0), "rising, and below 1")
+def _uncertainty(field: Field, fitted: int, inputs: tuple[Input, ...]) -> Uncertainty:
+    rows = field["covariance_root"].items(fitted, fitted)
     width = len(rows[0].items()) if rows else 0
     return Uncertainty(
         noise=_unbounded(field["noise"]),
@@ -85,8 +83,9 @@ def _uncertainty(field: Field, fitted: int) -> Uncertainty:
         rows=field["rows"].whole(1, 2**53),
         degrees_of_freedom=field["degrees_of_freedom"].whole(-(2**53), 2**53),
         covariance_root=tuple(tuple(map(_unbounded, row.items(width, width))) for row in rows),
-        shares=tuple(shares),
-        quantiles=tuple(map(_unbounded, field["quantiles"].items(len(shares), len(shares)))),
+        quantiles=read_quantiles(field["quantiles"]),
+        ranges=read_ranges(field["ranges"], inputs),
+        trusted=field["trusted"].of(bool),
     )
 
 

@@ -101,7 +101,7 @@ def predictions(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax:
     ax.plot(ends, ends, color=GREY, linewidth=1)
     shown, size = thinned(len(actual)), dot_size(len(actual))
     ax.scatter(actual[shown], predicted[shown], s=size, color=BLUE, alpha=0.65, linewidths=0, zorder=3)
-    if coverage is not None and getattr(model, "error_quantiles_", True) is not None:
+    if coverage is not None and getattr(model, "intervals_", True) is not None:
         low, high = model.predict_interval(X, coverage).T
         held, rows = np.mean((low <= actual) & (actual <= high)), np.argsort(predicted)[shown]
         label = f"{100 * coverage:g}% interval\n(holds {held:.0%} of these)"

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..expressions.expression import Expression, evaluate, leaves_of, walk
-from ..model.entry import Constant, Entry, Leaves, Uncertainty, fitted_lookups, jacobian, student
+from ..data import conformal
+from ..expressions.expression import Expression, evaluate, inputs_read, leaves_of, walk
+from ..model.entry import Constant, Entry, Uncertainty, fitted_lookups, jacobian, student
+from ..model.intervals import Leaves, Range
 from . import proofs
 from .linearised import ALONE, HeldOut, Linearised
 from .problem import Candidate, Problem
@@ -15,8 +17,7 @@ from .rounding import rounded, with_numbers
 MAX_ROWS = 10_000
 PRECISION = 4e-15  # Errors below this share of the target are the arithmetic's.
 RELATIVE_EVIDENCE = 3.0  # the gain in log likelihood for which intervals grow with the value
-# A target stops at zero if it comes within so many times its noise of it, and none of at least so many rows crosses.
-_NEAR_ZERO, _SIGN_ROWS = 3.0, 20
+_SIGN_ROWS = 10  # A target stops at zero if none of at least so many rows is negative.
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,11 @@ def _describe(problem: Problem, candidate: Candidate, rows: Rows) -> Entry:
     )
     covariance_root = np.hstack([covariance_root, _unseen_levels(candidate, linear.lengths)])
     doubt = np.square(slopes @ covariance_root).sum(axis=1)
-    uncertainty = _uncertainty(rows, candidate.relative, printed, errors, doubt, held_out, freedom, covariance_root)
+    numeric = [i for i in inputs_read(expression) if problem.inputs[i].levels is None and not problem.inputs[i].part]
+    ranges = conformal.ranges(problem.table, [(i, 0.0) for i in numeric])
+    uncertainty = _uncertainty(
+        rows, candidate.relative, printed, errors, doubt, held_out, freedom, covariance_root, ranges
+    )
     score = _score(rows, errors, candidate.choices) if spare else math.nan
     return Entry(expression, _count_terms(expression), score, candidate.shape, constants, uncertainty)
 
@@ -196,6 +201,7 @@ def _uncertainty(
     held_out: HeldOut,
     freedom: int,
     covariance_root: np.ndarray,
+    ranges: tuple[Range, ...],
 ) -> Uncertainty:
     """Summarise the held-out errors. `doubt` is the variance that the constants give each row's prediction.
 
@@ -212,23 +218,21 @@ def _uncertainty(
     logs = np.log(y / (y - errors))  # Errors of a factor of two are far from symmetric.
     logarithmic = relative and log_likelihood(logs * y, np.abs(y)) > log_likelihood(errors, np.abs(y - errors))
     if logarithmic := bool(logarithmic and np.isfinite(logs).all()):
-        errors, own = logs * size, logs * size * np.sqrt(room)
+        errors, own = logs * printed[kept], logs * size * np.sqrt(room)
     noise = float(np.hypot.reduce(own * np.sqrt(room) / scale) / math.sqrt(room.sum()))
-    scores = np.sort(np.nan_to_num(np.abs(errors) / np.sqrt(np.square(noise * scale) + doubt / room)))
-    # Of n errors, the kth smallest exceeds a new one with the chance k / (n + 1). The largest are kept most densely.
-    ranks = np.unique(count + 1 - np.round(count ** np.linspace(0, 1, 40)).astype(np.intp))
+    scores = np.nan_to_num(errors / np.sqrt(np.square(noise * scale) + doubt / room), posinf=0, neginf=0)
+    nonnegative = bool(rows.y.min() >= 0 and count >= _SIGN_ROWS)
+    independent = math.sqrt(count * min(count, rows.independent))
     return Uncertainty(
         noise=noise,
         relative=bool(relative),
         logarithmic=logarithmic,
-        nonnegative=bool(
-            rows.y.min() >= 0 and count >= _SIGN_ROWS and (relative or printed.min() < _NEAR_ZERO * noise)
-        ),
+        nonnegative=nonnegative,
         rows=rows.independent,
         degrees_of_freedom=freedom,
         covariance_root=tuple(map(tuple, covariance_root.tolist())),
-        shares=(0.0, *(ranks / (count + 1)).tolist()),
-        quantiles=(0.0, *scores[ranks - 1].tolist()),
+        quantiles=conformal.quantiles(scores, printed[kept], np.ones(count), independent, nonnegative & (y == 0)),
+        ranges=ranges,
     )
 
 

@@ -132,7 +132,7 @@ def test_predict_aligns_by_name_and_keeps_the_columns(model, cli):
     new = TABLE[["solvent", ODD, "batch", "T"]].rename(columns={"solvent": " SOLVENT"}).replace("water", "Water ")
     new.to_csv("new.csv", index=False)
     result = frame(cli("predict model.json new.csv --coverage 0.8"))
-    assert list(result) == ["SOLVENT", ODD, "batch", "T", "t_predicted", "t_low", "t_high"]
+    assert list(result) == ["SOLVENT", ODD, "batch", "T", "t_predicted", "t_low", "t_high", "outside_range"]
     assert result["batch"].equals(TABLE["batch"]) and not cli.err
     np.testing.assert_array_equal(result["t_predicted"], model.predict(TABLE[INPUTS]))
     np.testing.assert_array_equal(result[["t_low", "t_high"]], model.predict_interval(TABLE[INPUTS], 0.8))
@@ -158,7 +158,7 @@ def test_the_target_is_not_taken_for_an_input_of_another_case(model, cli):
 def test_predict_answers_in_the_files_dialect_and_never_reuses_a_name(model, cli):
     TABLE.assign(t_low=1).to_csv("new.csv", index=False, sep=";", decimal=",")
     result = frame(cli("predict model.json new.csv"), sep=";", decimal=",")
-    assert list(result)[-4:] == ["t_low", "t_predicted_2", "t_low_2", "t_high_2"]
+    assert list(result)[-5:] == ["t_low", "t_predicted_2", "t_low_2", "t_high_2", "outside_range_2"]
     np.testing.assert_array_equal(result["t_predicted_2"], model.predict(TABLE[INPUTS]))
 
 
@@ -210,7 +210,7 @@ def test_a_template_with_units_is_summarised_saved_drawn_and_used(cli):
     assert str(law.formula()) in cli("show law.json")
     for line in "rates.json rates.csv", "rates.json rates.csv --terms 1", "law.json rates.csv":
         expected = np.c_[law.predict(rates[["conc"]]), law.predict_interval(rates[["conc"]])]
-        np.testing.assert_allclose(frame(cli(f"predict {line}")).iloc[:, -3:], expected, rtol=1e-6)
+        np.testing.assert_allclose(frame(cli(f"predict {line}")).iloc[:, -4:-1], expected, rtol=1e-6)
 
 
 def test_the_summary_says_when_no_formula_explains_the_data(cli):

@@ -127,7 +127,7 @@ def test_constants_that_the_rows_cannot_tell_apart_have_infinite_errors():
     errors = [c.standard_error for c in entry.constants]
     assert errors == [math.inf, math.inf, pytest.approx(plain.constants[1].standard_error)]
     assert_allclose(
-        np.diff(entry.interval(at([50]), 0.9), axis=0), np.diff(plain.interval(at([50]), 0.9), axis=0), 0.05
+        np.diff(entry.interval(at([35]), 0.9), axis=0), np.diff(plain.interval(at([35]), 0.9), axis=0), 0.05
     )
 
 
@@ -188,7 +188,7 @@ def test_relative_errors_give_intervals_in_proportion(weighted):
 def test_intervals_widen_away_from_the_rows_and_are_unbounded_without_support():
     x = np.arange(6.0)
     entry = line(x, x + np.sin(5 * x))
-    low, high = entry.interval(at([2.5, 30]), 0.95)
+    low, high = entry.interval(at([2.5, 9]), 0.95)
     assert high[1] - low[1] > 5 * (high[0] - low[0]) > 0
     assert entry.interval(at([2.5]), 0.999) == (-math.inf, math.inf)
     two = line(x[:2], np.array([1.0, 3.5]))
@@ -207,7 +207,7 @@ def test_an_exact_law_over_many_decades_scores_one():
 def test_a_constant_target(value):
     entry = describe(problem_of(np.arange(9), np.full(9, value)), Candidate(shape=shape("c"), values={"c": value}))
     assert (entry.expression, entry.n_terms, entry.cv_score) == (("number", value), 0, 1)
-    assert_allclose(entry.interval(at([1, 2]), 0.8), value)
+    assert_allclose(entry.interval(at([1, 2]), 0.8), value, atol=1e-299)
 
 
 def test_errors_of_a_factor_get_intervals_of_a_factor():
@@ -215,7 +215,8 @@ def test_errors_of_a_factor_get_intervals_of_a_factor():
     y = 9 * x**0.75 * np.exp(0.7 * rng.normal(size=400))
     entry = describe(problem_of(x, y), Candidate(shape=shape("a*x**0.75"), values={"a": 9.0}, relative=True))
     ends = np.transpose(entry.interval(at(x), 0.9)) / (9 * x**0.75)[:, None]
-    assert_allclose(ends, np.exp([[-1.645 * 0.7, 1.645 * 0.7]] * 400), rtol=0.1)
+    assert_allclose(ends, np.exp([[-1.645 * 0.7, 1.645 * 0.7]] * 400), rtol=0.25)
+    assert_allclose(np.median(ends, axis=0), np.exp([-1.645 * 0.7, 1.645 * 0.7]), rtol=0.15)
 
 
 def test_an_interval_stops_at_zero_only_if_the_target_does():
@@ -223,7 +224,7 @@ def test_an_interval_stops_at_zero_only_if_the_target_does():
     y = x + rng.normal(size=100)
     assert line(x, y.clip(0)).interval(at(x), 0.9)[0].min() == 0
     assert line(x, y).interval(at(x), 0.9)[0].min() < -1
-    assert line(x, y + 20).interval(at([-19.0]), 0.9)[0] < -0.5  # It never came near zero, so that is no bound.
+    assert line(x, y + 4).interval(at([-6.0]), 0.9)[0] < -3  # Outside the rows, the law itself may cross zero.
 
 
 @pytest.mark.parametrize("decimals", [17, 6])

@@ -21,6 +21,9 @@ def declare(parser: ArgumentParser) -> None:
         choices=[*LANGUAGES, "latex", "text"],
         help="by default, told by the output's extension; spreadsheet, latex and text are for formulas",
     )
+    parser.add_argument(
+        "--coverage", type=arguments.between(float, 0.001, 0.999), help="also export intervals of this coverage"
+    )
     arguments.add_limits(parser, "export", optional=True)
     arguments.add_output(parser, "where to write (default: standard output)")
 
@@ -32,15 +35,20 @@ def run(args: Namespace) -> None:
         raise ValueError(f"name a language with --to, or an --output that ends in {', '.join(_BY_EXTENSION)}")
     check_outputs([args.output], [args.model], args.force)
     model, record = load(args.model)
+    if args.coverage and (language not in LANGUAGES or hasattr(model, "classes_")):
+        raise ValueError(f"--coverage is for a regressor, exported to {', '.join(LANGUAGES)}")
+    options = {"coverage": args.coverage} if args.coverage else {}
     needed = language in _FORMULA_ONLY or bool(record.template)
     if (formula := arguments.picked_formula(model, args, needed)) is None:
-        source = model.export(language)
+        source = model.export(language, **options)
     else:
         spell = {"latex": formula.latex, "text": formula.__str__}.get(language)
-        source = spell() if spell else formula.export(language)
+        source = spell() if spell else formula.export(language, **options)
     names = [entry.name for entry in model.inputs_ if not entry.part]
     if language == "spreadsheet":
         note(f"From A2 rightwards, the formula expects: {listing(names, 50)}")
+    if language == "spreadsheet" and args.coverage:
+        note("Paste it in the very next column. It fills the prediction, low, high, outside range, and working cells")
     if shares := [name for name, unit in record.units.items() if unit == "%"]:
         note(f"These were read from per cent, so 12% is 0.12: {listing(shares)}")
     if args.output is None:

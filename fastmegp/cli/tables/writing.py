@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import math
 import sys
 from collections.abc import Collection, Iterator
 from importlib import import_module
@@ -130,6 +131,8 @@ def _workbook(table: Table, added: dict[str, np.ndarray], numeric: Collection[st
         page.column_dimensions[get_column_letter(place)].width = min(max(longest + 2, 11), 40)
 
     def literal(value: Any, form: str | None) -> Any:
+        if isinstance(value, float) and math.isinf(value):  # A workbook has no such number.
+            value = repr(value)
         if value == "" or not (form or isinstance(value, str)):
             return None if value == "" else value
         cell = WriteOnlyCell(page, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value) if isinstance(value, str) else value)

@@ -1,26 +1,46 @@
 """Models and formulas as source text. A language is a module whose `write` spells out a `Routine`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..._runtime import checks
 from ...expressions.expression import Expression, number
 from ...expressions.operators import OPERATORS
 from ..columns import Input
+from ..intervals import Bounded
 from ..model import Model
 from . import c, python, spreadsheet, sql
-from .routine import Label, Routine, flatten
+from .routine import Label, Routine, flatten, with_interval
 
 LANGUAGES = {"python": python.write, "c": c.write, "sql": sql.write, "spreadsheet": spreadsheet.write}
 
 
-def of_model(model: Model, language: str, classes: Sequence[Label] = (), features: Sequence[str] = ()) -> str:
-    """Export a model whose outputs are the logits of `classes`, or `features`, or else one prediction."""
-    return LANGUAGES[checks.option("language", language, LANGUAGES)](flatten(model, classes, features))
+def of_model(
+    model: Model,
+    language: str,
+    classes: Sequence[Label] = (),
+    features: Sequence[str] = (),
+    interval: tuple[Bounded, float] | None = None,
+) -> str:
+    """Export a model whose outputs are the logits of `classes`, or `features`, or else one prediction.
 
-
-def of_formula(expression: Expression, inputs: tuple[Input, ...], language: str) -> str:
+    That may come with an `interval`, of the coverage that is paired with it.
+    """
     write = LANGUAGES[checks.option("language", language, LANGUAGES)]
-    return write(Routine(inputs, [_with_limits(expression) if language in ("python", "sql") else expression]))
+    routine = flatten(model, classes, features)
+    return write(with_interval(routine, *interval) if interval else routine)
+
+
+def of_formula(
+    expression: Expression, inputs: tuple[Input, ...], language: str, interval: tuple[Bounded, float] | None = None
+) -> str:
+    write = LANGUAGES[checks.option("language", language, LANGUAGES)]
+    routine = Routine(inputs, [expression])
+    routine = with_interval(routine, *interval) if interval else routine
+    if language in ("python", "sql"):
+        steps, outputs = (list(map(_with_limits, parts)) for parts in (routine.steps, routine.outputs))
+        routine = replace(routine, steps=steps, outputs=outputs)
+    return write(routine)
 
 
 def _with_limits(expression: Expression, inner: bool = False) -> Expression:

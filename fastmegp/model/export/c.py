@@ -60,9 +60,18 @@ _HELPERS = {
 }
 _VALUE = """/* The prediction, or NAN where a formula has no value. */
 double fastmegp_predict(const double *x) {
-    double y;
-    outputs(x, &y);
-    return isfinite(y) ? y : NAN;
+    double y[FASTMEGP_OUTPUTS];
+    outputs(x, y);
+    return isfinite(y[0]) ? y[0] : NAN;
+}
+"""
+_INTERVAL = """
+/* Writes the lower and upper ends of the %g%% interval. Returns 1 if the row is outside the training range, else 0. */
+int fastmegp_predict_interval(const double *x, double *ends) {
+    double y[FASTMEGP_OUTPUTS];
+    outputs(x, y);
+    for (int k = 0; k < 2; k++) ends[k] = isfinite(y[0]) ? y[k + 1] : NAN;
+    return y[3] > 0;
 }
 """
 _CLASSES = """/* The likeliest class, as an index into fastmegp_classes. Writes FASTMEGP_OUTPUTS probabilities. */
@@ -153,6 +162,7 @@ def write(routine: Routine) -> str:
     constants.append(f"static const struct level *const levels[] = {_array(lists)};")
     constants += [f"static const double table{i}[] = {table};" for i, table in enumerate(code.tables)]
     head = _HEAD.format(inputs=len(columns), outputs=len(routine.outputs), constants="\n".join(constants))
+    value = _VALUE + (_INTERVAL % (100 * routine.coverage) if routine.coverage else "")
     return "\n".join(
-        [head, "".join(helpers), body, _CLASSES if routine.classes else _FEATURES if routine.features else _VALUE]
+        [head, "".join(helpers), body, _CLASSES if routine.classes else _FEATURES if routine.features else value]
     )

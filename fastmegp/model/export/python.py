@@ -63,12 +63,23 @@ def predict(row):
     """Return the prediction for one row, or NaN where a formula has no value."""
     x = _cells(row)
     try:
-        (y,) = _outputs(x)
+        y = _outputs(x)[0]
     except (ArithmeticError, ValueError):
         for i in _NUMERIC:  # Text in place of a number is still an error.
             _number(x[i], 0.0)
         return nan
     return y if isfinite(y) else nan
+'''
+_INTERVAL = '''
+
+def predict_interval(row):
+    """Return the lower and upper ends of one row's %g%% interval."""
+    return tuple(_outputs(_cells(row))[1:3]) if isfinite(predict(row)) else (nan, nan)
+
+
+def outside_range(row):
+    """Return whether one row is outside the training range, or has no prediction."""
+    return not isfinite(predict(row)) or _outputs(_cells(row))[3] > 0
 '''
 # Part of a formula may be infinite where the whole is not, as in 1 / (1 + exp(800)).
 _UNBOUNDED = """
@@ -107,12 +118,12 @@ def transform(row):
 
 class _Python(Code):
     language = "python"
-    is_formula = False
+    unbounded = False  # whether a part may be infinite
 
     def call(self, name: str, operands: list[str]) -> str:
         # Python's max and min keep their first operand if either is NaN, and the model keeps its second.
         text = super().call(name, operands[::-1] if name in ("max", "min") else operands)
-        return "_" * (self.is_formula and name in ("exp", "^")) + text
+        return "_" * (self.unbounded and name in ("exp", "^")) + text
 
     def input(self, index: int) -> str:
         return f"x{index}"
@@ -127,7 +138,7 @@ class _Python(Code):
 
 def write(routine: Routine) -> str:
     code, used = _Python(routine.inputs), routine.reads()
-    code.is_formula, columns = routine.is_formula, given(routine.inputs)
+    code.unbounded, columns = routine.is_formula or bool(routine.coverage), given(routine.inputs)
     numeric = [i for i in used if routine.inputs[i].levels is None]
     categories = {i: levels for i in used if (levels := routine.inputs[i].levels) is not None}
     dated = dates.python_lines(routine.inputs, used)
@@ -158,5 +169,6 @@ def write(routine: Routine) -> str:
         other=OTHER,
         body="\n".join(f"    {line}" for line in lines),
     )
-    helpers = _UNBOUNDED * routine.is_formula + dates.PYTHON * bool(dated)
-    return head + (_CLASSES if routine.classes else _FEATURES if routine.features else _VALUE) + helpers
+    helpers = _UNBOUNDED * code.unbounded + dates.PYTHON * bool(dated)
+    value = _VALUE + (_INTERVAL % (100 * routine.coverage) if routine.coverage else "")
+    return head + (_CLASSES if routine.classes else _FEATURES if routine.features else value) + helpers

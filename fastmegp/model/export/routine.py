@@ -6,7 +6,7 @@ an earlier step of the same block and ("total", k) for the sum of an output over
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import ClassVar
 
@@ -17,7 +17,8 @@ from ...expressions.notation import ATOM, Piece, Text
 from ...expressions.operators import OPERATORS
 from ...trees.operators import INSTRUCTIONS
 from ..columns import Input, owners
-from ..conversion import expand, from_column
+from ..conversion import expand, from_column, largest
+from ..intervals import UNBOUNDED, Bounded, Steps
 from ..model import Model
 
 Label = str | int | float | bool
@@ -47,10 +48,11 @@ class Routine:
     steps: Sequence[Expression] = ()  # from the totals to the outputs
     classes: Sequence[Label] = ()  # if the outputs are their probabilities
     features: Sequence[str] = ()  # if the outputs are constructed features
+    coverage: float | None = None  # if the outputs are a prediction and its interval's `Ends`
 
     def reads(self) -> list[int]:
         """Return the inputs that are used, and the dates whose parts are."""
-        used = inputs_read(*self.columns, *self.outputs)
+        used = inputs_read(*self.columns, *self.steps, *self.outputs)
         return sorted({*used, *(owners(self.inputs)[i] for i in used)})
 
 
@@ -107,10 +109,14 @@ def flatten(model: Model, classes: Sequence[Label], features: Sequence[str]) -> 
     return Routine(model.inputs, outputs, False, columns, blocks, list(last), classes, features)
 
 
-def largest(parts: Sequence[Expression]) -> Expression:
-    """Return the maximum of many parts, nested no deeper than it must be."""
-    half = len(parts) // 2
-    return ("max", largest(parts[:half]), largest(parts[half:])) if half else parts[0]
+def with_interval(routine: Routine, bounded: Bounded, coverage: float) -> Routine:
+    """Return the routine with three more outputs after its prediction: those of `Ends`."""
+    steps = Steps(routine.steps)
+    prediction = steps.add(routine.outputs[0])
+    ends = bounded.ends(prediction, coverage, steps)
+    if any(UNBOUNDED in walk(end) for end in ends):
+        raise ValueError(f"the training rows are too few to support a coverage of {coverage:g}; ask for less")
+    return replace(routine, steps=steps, outputs=[prediction, *ends], coverage=coverage)
 
 
 def _softmax(logits: list[Expression], steps: dict[Expression, int]) -> list[Expression]:

@@ -8,7 +8,7 @@ from ...expressions.expression import Pairs, by_level
 from ...expressions.notation import Text
 from ...expressions.operators import OPERATORS
 from .. import calendar, labels
-from ..columns import owners
+from ..columns import given, owners
 from . import dates
 from .routine import Code, Routine
 
@@ -16,6 +16,8 @@ from .routine import Code, Routine
 MAX_LENGTH = 8192
 MAX_TEXT = 255
 MAX_COLUMNS = 16_384
+
+_RESULTS = 4  # cells for a prediction with its interval. They follow the inputs, and the steps follow them.
 
 _CONVERTED = r"[$€£]?[0-9][0-9 %/:.,-]*"  # labels such as 50% and 2024-03-01, which a sheet turns into numbers
 
@@ -37,6 +39,9 @@ class _Sheet(Code):
 
     def _read(self, index: int) -> str:
         return _cell(owners(self.inputs)[index])
+
+    def step(self, index: int) -> str:
+        return _cell(len(given(self.inputs)) + _RESULTS + index)
 
     def gap(self, index: int) -> str:
         return f'IF({self._read(index)}="",1,0)'
@@ -89,9 +94,11 @@ def _string(text: str) -> str:
 def write(routine: Routine) -> str:
     if not routine.is_formula:
         raise ValueError("only a formula fits a spreadsheet cell; export formula(), or choose another language")
-    text = "=" + _Sheet(routine.inputs)(routine.outputs[0])
-    if len(text) > MAX_LENGTH:
+    cells = ["=" + text for text in map(_Sheet(routine.inputs), [*routine.outputs, *routine.steps])]
+    if routine.coverage:
+        cells[_RESULTS - 1] += ">0"
+    if (length := max(map(len, cells))) > MAX_LENGTH:
         raise ValueError(
-            f"the formula has {len(text):,} characters, and a cell's limit is {MAX_LENGTH:,}; use fewer terms"
+            f"the formula has {length:,} characters, and a cell's limit is {MAX_LENGTH:,}; use fewer terms"
         )
-    return text
+    return "\t".join(cells)

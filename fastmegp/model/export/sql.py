@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from ...expressions.expression import GAP, OTHER, Expression, Pairs, walk
 from .. import labels
 from ..columns import given
+from ..conversion import largest
 from . import dates
-from .routine import Code, Routine, largest
+from .routine import Code, Routine
 
 MAX_COLUMNS = 2000  # SQLite's default limit on a result
 _KEPT_COLUMNS = 400  # Derived columns pass from block to block. Any beyond these are derived again.
@@ -131,6 +132,8 @@ def _stages(steps: Sequence[Expression], code: _Sql) -> list[list[str]]:
 
 
 def _results(routine: Routine, code: _Sql) -> list[str]:
+    if routine.coverage:
+        return ["y0 AS prediction", "y1 AS low", "y2 AS high", "y3 > 0 AS outside_range"]
     if not routine.features and not routine.classes:
         return ["y0 AS prediction"]
     names = routine.features or _distinct([f"probability_{x}" for x in routine.classes])
