@@ -6,15 +6,16 @@ import numpy as np
 
 from ..data import conformal
 from ..data.dataset import Dataset
-from ..model.columns import Ranked
-from ..model.intervals import Intervals, Range
+from ..model.columns import Lookup, Missing, Ranked, level_codes
+from ..model.intervals import Intervals, Range, Term
 from ..objectives import Predictions
 from . import spread
 
-_SPREAD_ROWS = 20_000
 _GROWTH = 0.5  # A target that is never negative is first taken to scatter as this power of its size, as counts do.
 _MATTERS = 0.01  # An input matters if its effect has this share of the predictions' variance, or of the errors'.
 _SWING = 1.5  # Outside its range, an input may move the target this many times as fast as it did inside.
+_FAMILIAR = 20  # With this many held-out gaps or new levels in an input, their errors speak for themselves.
+_MAX_UNKNOWNS = 32
 _HORIZON_POWERS = np.array([0.5, 0.75, 1.0])  # from a random walk's growth to a wrong slope's
 
 
@@ -26,14 +27,37 @@ class Forecast:
     horizons: np.ndarray  # each row's time, less the last that its fold was fitted to
 
 
-def _ranges(data: Dataset, held_out: Predictions, importances: np.ndarray, time: int | None) -> tuple[Range, ...]:
-    """Return the training range of each numeric input that matters, and of the `time`, which needs no swing."""
-    predicted, errors = held_out.predicted[:, 0], (held_out.targets - held_out.predicted)[:, 0]
-    unit = float(min(np.ptp(predicted), np.ptp(held_out.targets))) or float(abs(errors).max()) or 1.0
-    least = _MATTERS * min(1.0, np.mean((errors / unit) ** 2) / (np.var(predicted / unit) + 1e-300))
-    swings = {i: _SWING * unit * share**0.5 for i, share in enumerate(importances.tolist()) if share > max(least, 1e-6)}
-    swings |= {} if time is None else {time: 0.0}
-    return conformal.ranges(data.table, [pair for pair in swings.items() if data.inputs[pair[0]].levels is None])
+@dataclass(frozen=True)
+class _Effect:
+    """How much an input moves the predictions."""
+
+    input: int
+    swing: float  # see `Range`
+    variance: float  # over that of the errors
+
+
+def _effects(held_out: Predictions, importances: np.ndarray) -> list[_Effect]:
+    """Return the effects of the inputs that matter, largest first."""
+    predicted, targets = held_out.predicted[:, 0], held_out.targets[:, 0]
+    unit = float(min(np.ptp(predicted), np.ptp(targets)))
+    # A wild prediction must not count as signal.
+    signal = min(np.var(predicted / (unit or 1.0)), np.var(targets / (unit or 1.0)))
+    ratio = float(signal / max(np.mean(((targets - predicted) / (unit or 1.0)) ** 2), 1e-30))
+    ranked = sorted(enumerate(importances.tolist()), key=lambda pair: -pair[1])
+    least = max(_MATTERS / max(ratio, 1.0), 1e-6)
+    return [_Effect(i, _SWING * unit * share**0.5, share * ratio) for i, share in ranked if share > least]
+
+
+def _unknowns(data: Dataset, rows: np.ndarray, effects: list[_Effect]) -> tuple[Term, ...]:
+    """A gap or a new level takes an input's average, so the input's whole effect joins the error."""
+    terms = []
+    for effect in effects[:_MAX_UNKNOWNS]:
+        x, levels = data.table[rows, effect.input], data.inputs[effect.input].levels
+        if levels is None:
+            terms += [Term(Missing(effect.input), effect.variance)] * bool(np.isnan(x).sum() < _FAMILIAR)
+        elif (rare := np.bincount(level_codes(x, len(levels)), minlength=len(levels) + 2)[-2:] < _FAMILIAR).any():
+            terms.append(Term(Lookup(effect.input, (0.0,) * len(levels) + tuple(map(float, rare))), effect.variance))
+    return tuple(terms)
 
 
 def calibrate(
@@ -49,10 +73,12 @@ def calibrate(
     weights = np.maximum(held_out.weights * (independent / held_out.weights.sum()), 1e-100)
     nonnegative = bool(min(targets.min(), data.targets.min()) >= 0)
     errors, time = targets - predicted, None if forecast is None else forecast.input
-    ranges, ahead = _ranges(data, held_out, importances, time), None
+    effects, ahead = _effects(held_out, importances), list[Term]()
+    swings = {effect.input: effect.swing for effect in effects if data.inputs[effect.input].levels is None}
+    ranges = conformal.ranges(data.table, (swings if time is None else swings | {time: 0.0}).items())
     if forecast and (span := next((limits for limits in ranges if limits.input == time), None)):
-        ahead, growth = _with_horizon(span, forecast.horizons, errors, weights)
-        errors = errors / growth
+        column, growth = _with_horizon(span, forecast.horizons, errors, weights)
+        ahead, errors = [Term(column)], errors / growth
     candidates = [i for i in range(len(data.inputs)) if i != time]
     order = np.argsort(np.random.default_rng(0).permutation(len(data.rows))[rows], kind="stable")
     model, scales = spread.fit(
@@ -64,8 +90,7 @@ def calibrate(
         weights[order],
         _GROWTH * nonnegative,
     )
-    if ahead:
-        model = replace(model, columns=(*model.columns, ahead), weights=(*model.weights, 1.0))
+    model = replace(model, terms=(*model.terms, *ahead), unknowns=_unknowns(data, np.unique(rows), effects))
     zeros = nonnegative & (targets[order] == 0)
     # A forecast's errors lean to one side for long stretches, and then to the other.
     table = conformal.quantiles(

@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from ..data.conformal import hats, knots_at
 from ..model.columns import MANY_LEVELS, Column, Input, Lookup, Missing, Ranked, level_codes
-from ..model.intervals import Spread
+from ..model.intervals import Spread, Term
 
 _PREDICTION_KNOTS = np.array([0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1])
 _INPUT_KNOTS = np.linspace(0, 1, 5)
@@ -22,21 +22,21 @@ _STEPS = 4
 
 
 @dataclass(frozen=True)
-class _Term:
+class _Part:
     """One part of the sum. Its value at each knot or level is `basis @ coefficients`."""
 
     column: Column  # without its values
     basis: np.ndarray
     design: np.ndarray  # the basis at each row
 
-    def fitted(self, coefficients: np.ndarray) -> tuple[Column, float]:
+    def fitted(self, coefficients: np.ndarray) -> Term:
         values = (self.basis @ coefficients).tolist()
         if isinstance(self.column, Ranked | Lookup):
-            return replace(self.column, values=tuple(values)), 1.0
-        return self.column, values[0]
+            return Term(replace(self.column, values=tuple(values)))
+        return Term(self.column, values[0])
 
 
-def _curve(index: int, x: np.ndarray, shares: np.ndarray, shift: float | None = None) -> _Term:
+def _curve(index: int, x: np.ndarray, shares: np.ndarray, shift: float | None = None) -> _Part:
     """A polyline whose prior is a random walk, plus trends in the ranks of `x` and in `log(x + shift)`."""
     ordered = np.sort(x)
     knots = knots_at(ordered, shares)
@@ -44,20 +44,20 @@ def _curve(index: int, x: np.ndarray, shares: np.ndarray, shift: float | None = 
     walk = np.tri(len(knots), len(knots) - 1, -1) * 2 * np.sqrt(np.diff(ranks))
     logs = [] if shift is None else [np.log1p(np.maximum(knots, 0) / shift)]
     basis = _PRIOR * np.column_stack([walk, ranks * 12**0.5, *logs])
-    return _Term(Ranked(index, tuple(knots.tolist()), ()), basis, hats(x, knots) @ basis)
+    return _Part(Ranked(index, tuple(knots.tolist()), ()), basis, hats(x, knots) @ basis)
 
 
-def _term(column: Column, table: np.ndarray, inputs: Sequence[Input]) -> _Term:
+def _part(column: Column, table: np.ndarray, inputs: Sequence[Input]) -> _Part:
     x, entry = table[:, column.input], inputs[column.input]
     if isinstance(column, Ranked):
         return _curve(column.input, np.where(np.isnan(x), entry.fill, x), _INPUT_KNOTS)
     if isinstance(column, Missing):
-        return _Term(column, np.full((1, 1), 2 * _PRIOR), 2 * _PRIOR * np.isnan(x)[:, None])
+        return _Part(column, np.full((1, 1), 2 * _PRIOR), 2 * _PRIOR * np.isnan(x)[:, None])
     count = len(entry.levels or ())
     codes = level_codes(x, count)
     commonest = np.argsort(-np.bincount(codes, minlength=count + 2), kind="stable")[:MANY_LEVELS]
     basis = _PRIOR * (np.arange(count + 2)[:, None] == commonest)
-    return _Term(column, basis, basis[codes])
+    return _Part(column, basis, basis[codes])
 
 
 def _telling(
@@ -94,7 +94,7 @@ class _Solution:
     excess: np.ndarray  # each error's size over what was expected, less 1
 
 
-def _solve(terms: list[_Term], sizes: np.ndarray, weights: np.ndarray, worth: float, start: np.ndarray) -> _Solution:
+def _solve(terms: list[_Part], sizes: np.ndarray, weights: np.ndarray, worth: float, start: np.ndarray) -> _Solution:
     """Fit a gamma regression with a ridge penalty. Under a log link its working weights never change."""
 
     def excess(logs: np.ndarray) -> np.ndarray:
@@ -135,18 +135,12 @@ def fit(
     sizes = (sizes / unit / base + _FLOOR) ** _POWER
     terms = [_curve(0, predicted, _PREDICTION_KNOTS, shift if power else None)]
     found = _solve(terms, sizes, weights, worth, np.zeros(len(sizes)))
-    more = (_term(column, table, inputs) for column in _telling(table, inputs, candidates, found.excess, worth))
+    more = (_part(column, table, inputs) for column in _telling(table, inputs, candidates, found.excess, worth))
     terms += [term for term in more if term.design.std(axis=0).max() > 1e-9]
     if len(terms) > 1:
         found = _solve(terms, sizes, weights, worth, found.fitted)
-    (curve, _), *others = map(_Term.fitted, terms, found.coefficients)
-    assert isinstance(curve, Ranked)
-    spread = Spread(
-        power=power,
-        shift=shift,
-        knots=curve.knots,
-        values=tuple((np.log(unit) + curve.values).tolist()),
-        columns=tuple(column for column, _ in others),
-        weights=tuple(weight for _, weight in others),
-    )
+    first, *others = map(_Part.fitted, terms, found.coefficients)
+    assert isinstance(curve := first.column, Ranked)
+    values = tuple((np.log(unit) + curve.values).tolist())
+    spread = Spread(power=power, shift=shift, knots=curve.knots, values=values, terms=tuple(others))
     return spread, unit * base * np.exp(found.left_out)

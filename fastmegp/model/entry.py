@@ -11,7 +11,7 @@ import numpy as np
 from ..expressions.analysis import gradient
 from ..expressions.expression import Expression, evaluate, is_indicator, number, substitute, total, walk
 from .conversion import polyline
-from .intervals import TINY, UNBOUNDED, Ends, Leaves, Quantiles, Range, Steps, compute, floored, furthest, widened
+from .intervals import TINY, UNBOUNDED, Ends, Leaves, Quantiles, Range, Steps, Term, compute, floored, furthest, widened
 
 _NUDGE = 1e-5  # of a constant's standard error
 ENOUGH_BEYOND = 5  # With this many held-out errors beyond a quantile, it needs no help from Student's distribution.
@@ -56,7 +56,8 @@ class Uncertainty:
     degrees_of_freedom: int
     covariance_root: tuple[tuple[float, ...], ...]  # R, with a row for each column of `jacobian`; the covariance is RR'
     quantiles: Quantiles  # of the held-out errors, each in its scale
-    ranges: tuple[Range, ...]  # of the inputs that the formula reads
+    ranges: tuple[Range, ...] = ()  # of the inputs that the formula reads
+    gaps: tuple[Term, ...] = ()  # how far the value may be out where an input's gap was filled
     trusted: bool = False  # whether the shape is the user's own, and so is taken to hold outside the ranges
 
     def multiples(self, coverage: float) -> np.ndarray:
@@ -102,7 +103,9 @@ class Entry:
         sides = [UNBOUNDED, UNBOUNDED]
         if np.isfinite([*multiples.flat, known.noise, *np.ravel(known.covariance_root)]).all():
             noise = ("*", number(known.noise), prediction) if known.relative else number(known.noise)
-            variances = [("^", part, number(2)) for part in (noise, *self._doubts(steps))]
+            variances = [
+                ("^", part, number(2)) for part in (noise, *self._doubts(steps), *map(Term.expression, known.gaps))
+            ]
             scale = steps.add(("sqrt", total(variances)))
             reaches = [steps.add(polyline(prediction, known.quantiles.knots, side.tolist())) for side in multiples]
             sides = [("*", reach, scale) for reach in reaches]

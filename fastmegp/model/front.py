@@ -11,7 +11,7 @@ from ..expressions.operators import OPERATORS
 from .columns import Input
 from .document import input_index
 from .entry import Constant, Entry, Uncertainty, fitted_lookups
-from .interval_document import read_quantiles, read_ranges
+from .interval_document import read_quantiles, read_ranges, read_terms, write_terms
 
 MAX_DEPTH = 200
 
@@ -32,9 +32,10 @@ def _written(entry: Entry) -> dict[str, Any]:
     def finite(record: Any, *names: str) -> dict[str, Any]:
         return asdict(record) | {name: nullable(getattr(record, name)) for name in names}
 
+    known = entry.uncertainty
     return finite(entry, "cv_score") | {
         "constants": [finite(constant, "standard_error", "low", "high") for constant in entry.constants],
-        "uncertainty": entry.uncertainty and finite(entry.uncertainty, "noise", "covariance_root"),
+        "uncertainty": known and finite(known, "noise", "covariance_root") | {"gaps": write_terms(known.gaps)},
     }
 
 
@@ -85,6 +86,7 @@ def _uncertainty(field: Field, fitted: int, inputs: tuple[Input, ...]) -> Uncert
         covariance_root=tuple(tuple(map(_unbounded, row.items(width, width))) for row in rows),
         quantiles=read_quantiles(field["quantiles"]),
         ranges=read_ranges(field["ranges"], inputs),
+        gaps=read_terms(field["gaps"], inputs),
         trusted=field["trusted"].of(bool),
     )
 

@@ -1,19 +1,30 @@
-"""Intervals as JSON values, and back. `dataclasses.asdict` writes their parts."""
+"""Intervals as JSON values, and back."""
 
 from dataclasses import asdict
 from typing import Any
 
 from .._runtime.schema import Field
 from .columns import Input, given
-from .document import MAX_KNOTS, input_index, read_column, read_knots, write_column
-from .intervals import Intervals, Quantiles, Range, Spread
+from .document import input_index, read_column, read_knots, write_column
+from .intervals import Intervals, Quantiles, Range, Spread, Term
+
+_MAX_TERMS = 256
 
 
 def write(intervals: Intervals | None) -> dict[str, Any] | None:
     if intervals is None:
         return None
-    columns = list(map(write_column, intervals.spread.columns))
-    return asdict(intervals) | {"spread": vars(intervals.spread) | {"columns": columns}}
+    spread = intervals.spread
+    terms = {"terms": write_terms(spread.terms), "unknowns": write_terms(spread.unknowns)}
+    return asdict(intervals) | {"spread": vars(spread) | terms}
+
+
+def write_terms(terms: tuple[Term, ...]) -> list[dict[str, Any]]:
+    return [write_column(term.column) | {"weight": term.weight} for term in terms]
+
+
+def read_terms(field: Field, inputs: tuple[Input, ...]) -> tuple[Term, ...]:
+    return tuple(Term(read_column(item, inputs), item["weight"].number()) for item in field.items(0, _MAX_TERMS))
 
 
 def read(field: Field, inputs: tuple[Input, ...]) -> Intervals | None:
@@ -33,7 +44,7 @@ def of_one_width(field: Field) -> dict[str, Any]:
     widths = [field["half_width"].value]
     return {
         "quantiles": {"coverages": field["coverage"].value, "knots": [0.0], "below": widths, "above": widths},
-        "spread": {"power": 0.0, "shift": 1.0, "knots": [0.0], "values": [0.0], "columns": [], "weights": []},
+        "spread": {"power": 0.0, "shift": 1.0, "knots": [0.0], "values": [0.0], "terms": [], "unknowns": []},
         "ranges": [],
         "nonnegative": False,
         "max_coverage": 1.0,
@@ -41,7 +52,7 @@ def of_one_width(field: Field) -> dict[str, Any]:
 
 
 def _spread(field: Field, inputs: tuple[Input, ...]) -> Spread:
-    knots, columns = read_knots(field["knots"], 1), field["columns"].items(0, MAX_KNOTS)
+    knots = read_knots(field["knots"], 1)
     power, shift = field["power"].number(), field["shift"].number()
     field.require(0 <= power <= 1 and shift > 0, "of a power from 0 to 1 and a positive shift")
     return Spread(
@@ -49,8 +60,8 @@ def _spread(field: Field, inputs: tuple[Input, ...]) -> Spread:
         shift=shift,
         knots=knots,
         values=tuple(field["values"].numbers(len(knots))),
-        columns=tuple(read_column(item, inputs) for item in columns),
-        weights=tuple(field["weights"].numbers(len(columns))),
+        terms=read_terms(field["terms"], inputs),
+        unknowns=read_terms(field["unknowns"], inputs),
     )
 
 

@@ -72,22 +72,36 @@ class Quantiles:
         return np.array([[np.interp(coverage, self.coverages, row) for row in side] for side in sides])
 
 
+@dataclass(frozen=True)
+class Term:
+    """A multiple of a derived column."""
+
+    column: Column
+    weight: float = 1.0
+
+    def expression(self) -> Expression:
+        return "*", number(self.weight), from_column(self.column)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Spread:
-    """A row's scale of error: `(prediction + shift)**power * exp(polyline of the prediction + weighted columns)`."""
+    """A row's scale of error.
 
-    power: float = 0.0
-    shift: float = 1.0
-    knots: tuple[float, ...] = (0.0,)
-    values: tuple[float, ...] = (0.0,)
-    columns: tuple[Column, ...] = ()
-    weights: tuple[float, ...] = ()
+    It is `(prediction + shift)**power * exp(polyline of the prediction + terms) * sqrt(1 + unknowns)`.
+    """
+
+    power: float
+    shift: float
+    knots: tuple[float, ...]
+    values: tuple[float, ...]
+    terms: tuple[Term, ...]
+    unknowns: tuple[Term, ...] = ()  # gaps and new levels, of which training had too few to learn from
 
     def scale(self, prediction: Expression) -> Expression:
-        terms = [("*", number(w), from_column(column)) for column, w in zip(self.columns, self.weights, strict=True)]
+        terms, unknowns = ([term.expression() for term in part] for part in (self.terms, self.unknowns))
         scale = "exp", total([polyline(prediction, self.knots, self.values), *terms])
-        size = "+", ("max", prediction, number(0)), number(self.shift)
-        return ("*", ("^", size, number(self.power)), scale) if self.power else scale
+        size = "^", ("+", ("max", prediction, number(0)), number(self.shift)), number(self.power)
+        return "*", ("*", size, scale), ("sqrt", total([number(1), *unknowns]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,10 +109,10 @@ class Intervals:
     """How far new rows may lie from an ensemble's predictions."""
 
     quantiles: Quantiles
-    spread: Spread = Spread()  # noqa: RUF009
-    ranges: tuple[Range, ...] = ()
-    nonnegative: bool = False
-    max_coverage: float = 1.0  # the most that the held-out rows support
+    spread: Spread
+    ranges: tuple[Range, ...]
+    nonnegative: bool
+    max_coverage: float  # the most that the held-out rows support
 
     def ends(self, prediction: Expression, coverage: float, steps: Steps) -> Ends:
         below = above = UNBOUNDED

@@ -1,14 +1,15 @@
 """From a fitted candidate to what users see: rounded constants, their errors, a held-out score and intervals."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data import conformal
 from ..expressions.expression import Expression, evaluate, inputs_read, leaves_of, walk
+from ..model.columns import Missing
 from ..model.entry import Constant, Entry, Uncertainty, fitted_lookups, jacobian, student
-from ..model.intervals import Leaves, Range
+from ..model.intervals import Leaves, Term
 from . import proofs
 from .linearised import ALONE, HeldOut, Linearised
 from .problem import Candidate, Problem
@@ -95,12 +96,12 @@ def _describe(problem: Problem, candidate: Candidate, rows: Rows) -> Entry:
         for (name, value), error in zip(candidate.values.items(), deviations, strict=True)
     )
     covariance_root = np.hstack([covariance_root, _unseen_levels(candidate, linear.lengths)])
-    doubt = np.square(slopes @ covariance_root).sum(axis=1)
     numeric = [i for i in inputs_read(expression) if problem.inputs[i].levels is None and not problem.inputs[i].part]
-    ranges = conformal.ranges(problem.table, [(i, 0.0) for i in numeric])
-    uncertainty = _uncertainty(
-        rows, candidate.relative, printed, errors, doubt, held_out, freedom, covariance_root, ranges
-    )
+    gaps = tuple(_gap(rows, expression, printed, i, problem.inputs[i].fill) for i in numeric)
+    doubt = np.square(slopes @ covariance_root).sum(axis=1)
+    doubt += sum(np.square(rows.predict(term.expression())) for term in gaps)
+    uncertainty = _uncertainty(rows, candidate.relative, printed, errors, doubt, held_out, freedom, covariance_root)
+    uncertainty = replace(uncertainty, ranges=conformal.ranges(problem.table, [(i, 0.0) for i in numeric]), gaps=gaps)
     score = _score(rows, errors, candidate.choices) if spare else math.nan
     return Entry(expression, _count_terms(expression), score, candidate.shape, constants, uncertainty)
 
@@ -192,6 +193,14 @@ def _unseen_levels(candidate: Candidate, lengths: np.ndarray) -> np.ndarray:
     return columns
 
 
+def _gap(rows: Rows, expression: Expression, printed: np.ndarray, index: int, fill: float) -> Term:
+    """Return the root mean square of the change in the formula's value when an input is replaced by its fill."""
+    filled = evaluate(expression, lambda leaf: np.float64(fill) if leaf == ("input", index) else rows.leaves(leaf))
+    changes = np.nan_to_num(filled - printed, posinf=0, neginf=0)
+    unit = float(np.abs(changes).max()) or 1.0
+    return Term(Missing(index), unit * float(np.linalg.norm(changes / unit)) / math.sqrt(len(changes)))
+
+
 def _uncertainty(
     rows: Rows,
     relative: bool,
@@ -201,7 +210,6 @@ def _uncertainty(
     held_out: HeldOut,
     freedom: int,
     covariance_root: np.ndarray,
-    ranges: tuple[Range, ...],
 ) -> Uncertainty:
     """Summarise the held-out errors. `doubt` is the variance that the constants give each row's prediction.
 
@@ -232,7 +240,6 @@ def _uncertainty(
         degrees_of_freedom=freedom,
         covariance_root=tuple(map(tuple, covariance_root.tolist())),
         quantiles=conformal.quantiles(scores, printed[kept], np.ones(count), independent, nonnegative & (y == 0)),
-        ranges=ranges,
     )
 
 

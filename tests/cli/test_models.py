@@ -318,3 +318,21 @@ def test_a_refused_command_changes_nothing(model, cli, line, cause):
 def test_force_replaces_an_output(model, cli):
     cli(f"{FIT} --drop solvent -o model.json --force")
     assert load("model.json").n_features_in_ == 2
+
+
+def test_predict_marks_rows_outside_the_training_range_and_export_takes_a_coverage(cli):
+    weight = np.linspace(800, 3000, 60)
+    pd.DataFrame({"weight": weight, "fuel": weight / 200 + np.sin(weight)}).to_csv("cars.csv", index=False)
+    MEGPRegressor(generations=10, random_state=0).fit(*map(pd.read_csv("cars.csv").get, (["weight"], "fuel"))).save(
+        "m.json"
+    )
+    pd.DataFrame({"weight": [1250, 3100, 1_250_000], "name": list("abc")}).to_csv("new.csv", index=False)
+    result = cli("predict m.json new.csv")
+    assert "Outside the training range of weight: 2 rows" in cli.err and "1 row, the interval is unb" in cli.err
+    cli("predict m.json new.csv -o out.xlsx")
+    for table in frame(result), pd.read_excel("out.xlsx"):
+        assert table.outside_range.fillna("").tolist() == ["", "weight", "weight"]
+        assert np.isinf(table.high.astype(float)).tolist() == [False, False, True]
+    cli("predict m.json new.csv --coverage 0.999")
+    assert "too few for this coverage" in cli.err
+    assert "AS high" in cli("export m.json --to sql --coverage 0.8")

@@ -63,6 +63,19 @@ def test_the_width_follows_a_level_and_a_gap(priced):
     assert fair > 1.5 * good and gap > 2.5 * good
 
 
+@BOTH
+@pytest.mark.filterwarnings("ignore:.*level")
+def test_a_gap_or_a_level_that_training_never_had_widens_the_interval(new_model):
+    rng = np.random.default_rng(0)
+    levels, effects = rng.integers(12, size=600), np.linspace(-2, 2, 12)
+    X = pd.DataFrame({"a": rng.normal(size=600), "b": rng.normal(size=600), "site": levels.astype(str)})
+    y = (2 * X.a + X.b + effects[levels] + 0.1 * rng.normal(size=600)).to_numpy()
+    model = new_model().fit(X[:300], y[:300])
+    for unknown in {"a": np.nan}, {"a": np.nan, "b": np.nan}, {"site": "new"}:
+        assert 0.8 < held(model.predict_interval(X[300:].assign(**unknown)), y[300:]).mean() <= 1
+    assert np.diff(model.predict_interval(X.assign(a=np.nan, b=np.nan))).mean() < 12
+
+
 def test_the_width_follows_an_input_that_does_not_move_the_mean_and_leans_as_the_errors_do():
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(3000, 4))
@@ -159,7 +172,7 @@ def test_a_spreadsheet_gets_a_cell_for_each_end(priced):
         ("quantiles", {"below": [[1.0]]}),
         ("quantiles", {"coverages": [0.9, 0.1]}),
         ("spread", {"shift": 0}),
-        ("spread", {"columns": [{"kind": "missing", "input": 7}]}),
+        ("spread", {"terms": [{"kind": "missing", "input": 7, "weight": 1}]}),
     ],
 )
 def test_a_file_with_impossible_intervals_is_refused(priced, tmp_path, part, change):
@@ -192,3 +205,11 @@ def test_an_interval_holds_its_prediction_and_those_of_less_coverage(rows, seed,
     table = conformal.quantiles(scores, predicted, rng.lognormal(size=rows), rows, scores < -2.5)
     reaches = np.array([table.at(coverage) for coverage in np.linspace(0.001, 0.999, 30)])
     assert np.isfinite(reaches).all() and reaches.min() >= 0 and np.diff(reaches, axis=0).min() >= 0
+
+
+@pytest.mark.parametrize("scale", [0, 1e-200, 1e90])
+def test_intervals_are_in_the_targets_units_however_small_or_large(scale, tmp_path):
+    X, y = stones(300, 0)
+    MEGPRegressor(**QUICK).fit(X, scale * y).save(tmp_path / "model.json")
+    ends = load(tmp_path / "model.json").predict_interval(X)
+    assert held(ends, scale * y).mean() > 0.85 and ends.max() <= 3 * scale * y.max() + 1e-290
