@@ -27,6 +27,7 @@ from ..symbolic.problem import FUNCTIONS, Budget, Problem, Teacher
 from ..symbolic.search import MAX_ROWS, search
 from ..symbolic.templates import Template
 from ..symbolic.units import Units
+from . import forward
 from .parameters import Common
 
 _EFFORT, _MAX_EFFORT = 0.006, 0.04  # for an ensemble's formulas: at 1,000 rows, and at most
@@ -109,6 +110,8 @@ def find(rows: Rows, known: Knowledge, budget: Budget) -> Front:
     if known.template and not known.template.arguments:
         entries = [replace(entry, uncertainty=replace(entry.known, trusted=True)) for entry in entries]
     entries = list(map(known.units.label, entries)) if known.units else entries
+    if rows.specimens.time is not None:
+        entries, chosen = forward.rescored(entries, chosen, rows.specimens)
     return _rising(entries, chosen, min(len(searched.y), MAX_ROWS))
 
 
