@@ -125,9 +125,8 @@ def looks_like_series(data: Dataset) -> bool:
 
 def _wanders(x: np.ndarray) -> bool:
     steps, strides = np.diff(x), x[_LAG:] - x[:-_LAG]
-    return bool(
-        np.mean(steps != 0) > 0.5 and _turns(steps) > 0.2 and np.median(abs(strides)) > 2 * np.median(abs(steps))
-    )
+    near, far = (np.median(abs(moves - np.median(moves))) for moves in (steps, strides))
+    return bool(near > 0 and _turns(steps) > 0.2 and far > 2 * near)
 
 
 def _turns(steps: np.ndarray) -> float:

@@ -26,6 +26,15 @@ class Forecast:
     input: int | None  # the input that is the time, if there is one
     horizons: np.ndarray  # each row's time, less the last that its fold was fitted to
 
+    @classmethod
+    def of(cls, data: Dataset, rows: np.ndarray, folds: np.ndarray | None) -> "Forecast | None":
+        """Describe the held-out `rows` of `data`, if they were forecast."""
+        if data.time is None or folds is None:
+            return None
+        time = data.time[rows]
+        lasts = [data.time[data.time < time[folds == fold].min()].max() for fold in range(folds.max() + 1)]
+        return cls(data.time_input, time - np.take(lasts, folds))
+
 
 @dataclass(frozen=True)
 class _Effect:

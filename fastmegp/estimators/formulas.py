@@ -71,6 +71,7 @@ def spelt_out(functions: Collection[str] | None) -> frozenset[str]:
 
 
 def teacher_of(model: Model, score: float, shares: np.ndarray) -> Teacher:
+    shares = shares[owners(model.inputs)]  # Each part of a date is taken to matter as the date does.
     return Teacher(predict=lambda table: model.predict(table)[:, 0], error=1 - score, importances=shares)
 
 
@@ -111,7 +112,8 @@ def find(rows: Rows, known: Knowledge, budget: Budget) -> Front:
         entries = [replace(entry, uncertainty=replace(entry.known, trusted=True)) for entry in entries]
     entries = list(map(known.units.label, entries)) if known.units else entries
     if rows.specimens.time is not None:
-        entries, chosen = forward.rescored(entries, chosen, rows.specimens)
+        usual = () if known.template else forward.seasonal(searched, rows.specimens.time_input)
+        entries, chosen = forward.rescored(entries, chosen, [describe(measured, x) for x in usual], rows.specimens)
     return _rising(entries, chosen, min(len(searched.y), MAX_ROWS))
 
 
@@ -132,7 +134,7 @@ def _problems(rows: Rows, known: Knowledge, seed: int) -> tuple[Problem, Problem
         monotonic=known.monotonic,
         dimensions=known.units.dimensions if known.units else None,
         zeros=known.units.absolute_zeros if known.units else {},
-        relevance=None if known.relevance is None else known.relevance[owners(specimens.inputs)],
+        relevance=known.relevance,
         teacher=None if known.template else known.teacher,
     )
     if len(rows.index) == len(specimens.rows):

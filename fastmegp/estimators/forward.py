@@ -1,27 +1,62 @@
-"""Scoring formulas by their forecasts, where the rows follow one another in time."""
+"""Formulas for rows that follow one another in time: the textbook's, and scores that come from forecasts."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ..data.dataset import Dataset
 from ..data.folds import forward_folds
-from ..expressions.expression import leaves_of
+from ..expressions.expression import Expression, leaves_of, size, total
+from ..model.columns import level_codes
 from ..model.entry import Entry, jacobian
 from ..model.formula import values_on
+from ..symbolic.problem import Candidate, Problem
 
 _FOLDS, _ROWS = 5, 5000
 _AS_GOOD = 1.1  # A shorter formula is chosen if its forecasts' squared error is within this factor of the least.
 
 
-def rescored(entries: list[Entry], chosen: int, data: Dataset) -> tuple[list[Entry], int]:
-    """Return the formulas with the scores and widths of their forecasts, and which to print: `chosen`, or a shorter."""
+def seasonal(problem: Problem, time: int | None) -> Iterator[Candidate]:
+    """Yield a straight trend plus a value for each season, and the exponential of one, if the search could."""
+    inputs, y = problem.inputs, problem.y
+    seasons = [i for i, entry in enumerate(inputs) if time is not None and entry.source == time and entry.levels]
+    if not seasons or problem.dimensions is not None or problem.monotonic or not {"add", "mul"} <= problem.functions:
+        return
+    days = leaves_of(problem.table, inputs)(("input", time))
+    counts = [len(inputs[i].levels or ()) for i in seasons]
+    flags = [level_codes(problem.table[:, i], n)[:, None] == np.arange(n) for i, n in zip(seasons, counts, strict=True)]
+    design = np.column_stack([(days - days.mean()) / np.ptp(days), *(x - x.mean(axis=0) for x in flags)])
+    root = np.sqrt(problem.weights)
+    for relative in (False, True)[: 1 + bool(y.min() > 0 and "exp" in problem.functions)]:
+        target = np.log(y) if relative else y
+        mean = np.average(target, weights=problem.weights)
+        fitted = np.linalg.lstsq(design * root[:, None], (target - mean) * root, rcond=1e-9)[0]
+        digits = 2 - int(np.floor(np.log10(np.std(target - design @ fitted) + 1e-9 * np.ptp(target) + 1e-300)))
+        terms: list[Expression] = [("*", ("constant", "c1"), ("input", time))]
+        values = {"c1": float(fitted[0] / np.ptp(days)), "c2": float(mean - fitted[0] * days.mean() / np.ptp(days))}
+        for i, x, effects in zip(seasons, flags, np.split(fitted[1:], np.cumsum(counts)), strict=False):
+            effects = np.round(effects - x.mean(axis=0) @ effects, digits) + 0.0
+            terms.append(("lookup", i, tuple(enumerate(effects.tolist())), 0.0))
+        shape = total([*terms, ("constant", "c2")])
+        yield Candidate(shape=("exp", shape) if relative else shape, values=values, relative=relative)
+
+
+def rescored(entries: list[Entry], chosen: int, more: list[Entry], data: Dataset) -> tuple[list[Entry], int]:
+    """Return all the formulas by size, with the scores and widths of their forecasts, and which to print.
+
+    That is `chosen`, a shorter one, or one of `more`.
+    """
     data = data.select(np.random.default_rng(0).permutation(len(data.rows))[:_ROWS])
     folds = forward_folds(np.asarray(data.time), np.arange(len(data.rows)), _FOLDS)
     with np.errstate(all="ignore"):
-        entries = [_forecast(entry, data, folds) for entry in entries]
-    losses = np.nan_to_num([1 - entry.cv_score for entry in entries[: chosen + 1]], nan=np.inf)
-    return entries, int(np.argmax(losses <= _AS_GOOD * losses.min() + 1e-12))
+        entries = [_forecast(entry, data, folds) for entry in more + entries]
+    losses = np.nan_to_num([1 - entry.cv_score for entry in entries], nan=np.inf)
+    losses[len(more) + chosen + 1 :] = np.inf
+    losses[: len(more)] /= _AS_GOOD**2  # No search has suited their shapes to these rows.
+    order = np.argsort([size(entry.expression) for entry in entries], kind="stable")
+    losses = losses[order]
+    return [entries[i] for i in order], int(np.argmax(losses <= _AS_GOOD * losses.min() + 1e-12))
 
 
 def _forecast(entry: Entry, data: Dataset, folds: np.ndarray) -> Entry:
@@ -40,7 +75,7 @@ def _forecast(entry: Entry, data: Dataset, folds: np.ndarray) -> Entry:
         step = np.linalg.lstsq(slopes[folds < fold], residuals[folds < fold], rcond=None)[0]
         errors[folds == fold] -= slopes[folds == fold] @ step
     spread = (y - np.average(y[later], weights=data.weights[later])) * unit
-    missed, fitted, total = (np.sum(x[later] ** 2) for x in (errors, residuals, spread))
+    missed, fitted, variance = (np.sum(x[later] ** 2) for x in (errors, residuals, spread))
     wider = float(np.sqrt(max(missed / (fitted + 1e-300), 1.0)))
     uncertainty = replace(entry.uncertainty, noise=entry.uncertainty.noise * wider)
-    return replace(entry, cv_score=float(1 - missed / total), uncertainty=uncertainty)
+    return replace(entry, cv_score=float(1 - missed / variance), uncertainty=uncertainty)

@@ -11,7 +11,7 @@ from .._runtime.schema import Field
 from .._runtime.threads import thread_count
 from ..data.dataset import Dataset
 from ..ensemble.fitting import Fit
-from ..ensemble.intervals import calibrate
+from ..ensemble.intervals import Forecast, calibrate
 from ..ensemble.options import Options
 from ..expressions.expression import leaves_of
 from ..model import export, front, interval_document
@@ -29,7 +29,8 @@ class MEGPRegressor(formulas.FormulasMixin, RegressorMixin, BaseMEGP):
 
     def _finish(self, data: Dataset, fit: Fit, held_out: Predictions, options: Options) -> None:
         rows = formulas.Rows.of(data, fit)
-        self.intervals_ = calibrate(rows.specimens, fit.held_out_rows, held_out, self.feature_importances_)
+        forecast = Forecast.of(fit.data, fit.held_out_rows, held_out.folds)
+        self.intervals_ = calibrate(rows.specimens, fit.held_out_rows, held_out, self.feature_importances_, forecast)
         # With nothing held out, the score on the training rows has to stand in.
         score = r2(replace(held_out, folds=np.zeros(0))) if held_out.folds is None else self.cv_score_
         teacher = formulas.teacher_of(fit.model, score, self.feature_importances_)

@@ -175,6 +175,7 @@ def rules(problem: Problem, found: list[Variable]) -> np.ndarray:
         values, levels = variable.values, variable.levels
         low, high = values.min(), values.max()
         flag = levels is not None or not ((values > low) & (values < high)).any() and low == 0
+        flag |= (dated := problem.inputs[variable.input].is_date)  # A date's zero is arbitrary, so it has no powers.
         roots, sizes = low >= 0 and not flag, abs(values[values != 0])
         entries.append(
             (
@@ -182,7 +183,7 @@ def rules(problem: Problem, found: list[Variable]) -> np.ndarray:
                 1.0 if flag else _MAX_POWER,
                 0.5 if roots and ("sqrt" in functions or fitted) else 1.0,
                 roots and fitted,
-                0.6 / len(found) if levels is None else FORBIDDEN,
+                0.6 / len(found) if levels is None and not dated else FORBIDDEN,
                 0.65 + 0.2 * max(np.log(len(found) / 4), 0) + (0.0 if levels is None else 1.2 * np.sqrt(levels.max())),
                 np.log(sizes).mean() if low * high > 0 else np.log(sizes.mean()),
                 units[variable.input] if variable.measured else 0.0,
