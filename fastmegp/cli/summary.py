@@ -156,6 +156,7 @@ def _scores(model: Any, record: Record, formula: Any) -> Section:
         remarks.append(
             f"These are forecasts: the later half of the rows by {record.time}, each part from those before."
         )
+        remarks += ["The formula's shape was chosen on all the rows, which flatters it."] * (formula is not None)
     if model.stop_reason_ == "max_time":
         remarks.append("The search was stopped by its time limit.")
     return Section("Cross-validated score", rows, remark=" ".join(remarks))

@@ -4,10 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..model.calendar import written
 from .dataset import Dataset
 from .outliers import Outlier, gap_marker
 
 _NAMED = 5
+
+
+def _named(cell: Outlier, data: Dataset) -> str:
+    if any(entry.is_date and entry.name == cell.column for entry in data.inputs):
+        return f"{cell.column!r} = {written(cell.value)} in row {cell.row}"
+    return str(cell)
 
 
 def remarks(data: Dataset, wild: Sequence[Outlier], measured_target: bool) -> Iterator[str]:
@@ -16,7 +23,7 @@ def remarks(data: Dataset, wild: Sequence[Outlier], measured_target: bool) -> It
         more = f" and {len(wild) - _NAMED:,} more" if len(wild) > _NAMED else ""
         yield (
             f"set aside {len({cell.row for cell in wild}):,} row(s) with a value far from all the others: "
-            f"{', '.join(map(str, wild[:_NAMED]))}{more} (counting from 0; see `outliers_`). "
+            f"{', '.join(_named(cell, data) for cell in wild[:_NAMED])}{more} (counting from 0; see `outliers_`). "
             "If the values are right, pass drop_outliers=False"
         )
     low, high = np.fmin.reduce(data.table), np.fmax.reduce(data.table)

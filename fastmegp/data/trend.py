@@ -22,6 +22,7 @@ _ORIGINS, _HORIZON = np.linspace(0.3, 1, 11)[:-1], 0.125  # as shares of the row
 # Prior variances of a piece's rise, over the variance of the noise in its rows' mean.
 _STEPS, _SLOPES = (0.0, 0.1, 1.0, 30.0), (0.0, 0.01, 1.0)
 _FADING = 0.9
+_ECHO, _KEPT = np.append(0, 2.0 ** np.arange(10)), 0.98  # steps past the last row; the most of an error that each keeps
 _FREE = 1e4
 _SHARPNESS = 3.0  # A candidate's weight falls as this power of its forecasts' mean squared error.
 _NEGLIGIBLE = 0.02  # of the variance that is left unexplained
@@ -117,7 +118,20 @@ class Trend:
         """Return the values on the link's scale for a block of rows, from the rows before them alone."""
         rows = self.design.time.searchsorted(time.min()), self.design.time.searchsorted(time.max(), "right")
         solution = self.shares(rows) @ self.solve(self.design.moments(self.y, slice(rows[0])))
-        return self.centre + self.scale * self.design.read(table, time) @ self.fitted(solution)
+        weights = self.fitted(solution)
+        values = self.design.read(table, time) @ weights + np.interp(time, *self.echo(weights, rows[0]))
+        return self.centre + self.scale * values
+
+    def echo(self, weights: np.ndarray, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the knots and values of the last error before the row `stop`, fading as the errors before it did."""
+        design = self.design
+        times, index = np.unique(design.time[:stop], return_inverse=True)
+        if len(times) < 3:
+            return design.knots[:2], np.zeros(2)
+        errors = np.bincount(index, self.y[:stop] - design.values[:stop] @ weights) / np.bincount(index)
+        kept = np.clip(errors[1:] @ errors[:-1] / (errors @ errors + 1e-300), 0, _KEPT)
+        values = errors[-1] * kept**_ECHO
+        return np.append(times[-2], times[-1] + np.median(np.diff(times)) * _ECHO), np.append(0.0, values)
 
     def terms(self, time_input: int) -> tuple[list[Column], np.ndarray, float] | None:
         """Return columns, their weights and an intercept, fitted to all rows; or None if time explains nothing."""
@@ -129,8 +143,9 @@ class Trend:
             return None
         levels = np.cumsum([0, *solution[1 + count :]])
         line = Ranked(time_input, tuple(design.knots.tolist()), tuple(levels.tolist()))
-        weights = self.scale * np.append(1.0, solution[1 : 1 + count])
-        return [line, *design.features.columns], weights, self.centre + self.scale * solution[0]
+        echo = Ranked(time_input, *(tuple(x.tolist()) for x in self.echo(weights, len(self.y))))
+        weights = self.scale * np.append([1.0, 1.0], solution[1 : 1 + count])
+        return [line, echo, *design.features.columns], weights, self.centre + self.scale * solution[0]
 
 
 def _of_time(features: Features, time_input: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from ..data import conformal
 from ..data.dataset import Dataset
 from ..model.columns import Lookup, Missing, Ranked, level_codes
+from ..model.entry import student
 from ..model.intervals import Intervals, Range, Term
 from ..objectives import Predictions
 from . import spread
@@ -16,6 +17,7 @@ _MATTERS = 0.01  # An input matters if its effect has this share of the predicti
 _SWING = 1.5  # Outside its range, an input may move the target this many times as fast as it did inside.
 _FAMILIAR = 20  # With this many held-out gaps or new levels in an input, their errors speak for themselves.
 _MAX_UNKNOWNS = 32
+_LEAST_DRAWS = 6
 _HORIZON_POWERS = np.array([0.5, 0.75, 1.0])  # from a random walk's growth to a wrong slope's
 
 
@@ -101,13 +103,22 @@ def calibrate(
     )
     model = replace(model, terms=(*model.terms, *ahead), unknowns=_unknowns(data, np.unique(rows), effects))
     zeros = nonnegative & (targets[order] == 0)
+    doubt = _few_draws(np.asarray(data.time)[rows[order]], errors[order] / scales) if forecast else 1.0
     # A forecast's errors lean to one side for long stretches, and then to the other.
     table = conformal.quantiles(
-        errors[order] / scales, predicted[order], weights[order], independent, zeros, forecast is not None
+        doubt * errors[order] / scales, predicted[order], weights[order], independent, zeros, forecast is not None
     )
     return Intervals(
         quantiles=table, spread=model, ranges=ranges, nonnegative=nonnegative, max_coverage=specimens / (specimens + 1)
     )
+
+
+def _few_draws(time: np.ndarray, errors: np.ndarray) -> float:
+    """Return Student's widening for errors that persist from one time to the next, and so are only a few draws."""
+    index = np.unique(time, return_inverse=True)[1]
+    means = np.bincount(index, errors / (abs(errors).max() or 1.0))
+    kept = max(float(means[1:] @ means[:-1] / (means @ means + 1e-300)), 0.0)
+    return student(max(round(len(errors) * (1 - kept) / (1 + kept)), _LEAST_DRAWS), 0.9) / student(10**6, 0.9)
 
 
 def _with_horizon(

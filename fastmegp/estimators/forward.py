@@ -14,6 +14,8 @@ from ..model.formula import values_on
 from ..symbolic.problem import Candidate, Problem
 
 _FOLDS, _ROWS = 5, 5000
+# A shape that was searched for has seen the rows that it forecasts, and a trend that bends may end anywhere.
+_UNSEARCHED, _BENT = 1.5, 3.0  # the factors by which such formulas must do better
 _AS_GOOD = 1.1  # A shorter formula is chosen if its forecasts' squared error is within this factor of the least.
 
 
@@ -51,12 +53,24 @@ def rescored(entries: list[Entry], chosen: int, more: list[Entry], data: Dataset
     folds = forward_folds(np.asarray(data.time), np.arange(len(data.rows)), _FOLDS)
     with np.errstate(all="ignore"):
         entries = [_forecast(entry, data, folds) for entry in more + entries]
+        bent = [1.0 if _is_steady(entry.expression, data) else _BENT for entry in entries]
     losses = np.nan_to_num([1 - entry.cv_score for entry in entries], nan=np.inf)
     losses[len(more) + chosen + 1 :] = np.inf
-    losses[: len(more)] /= _AS_GOOD**2  # No search has suited their shapes to these rows.
+    losses[: len(more)] /= _UNSEARCHED
+    losses *= bent
     order = np.argsort([size(entry.expression) for entry in entries], kind="stable")
     losses = losses[order]
     return [entries[i] for i in order], int(np.argmax(losses <= _AS_GOOD * losses.min() + 1e-12))
+
+
+def _is_steady(expression: Expression, data: Dataset) -> bool:
+    """Whether a formula's trend is straight or exponential, over the rows' time and as long again."""
+    if data.time_input is None:
+        return True
+    table, span = data.table[:100], np.ptp(np.asarray(data.time)) * (np.arange(len(data.inputs)) == data.time_input)
+    values = np.array([values_on(expression, table + share * span, data.inputs) for share in (0, 0.5, 1)])
+    scales = values, np.log(abs(values))
+    return any((abs(np.diff(x, 2, axis=0)) <= 0.05 * abs(x[2] - x[0]) + 1e-12 * abs(x[0])).all() for x in scales)
 
 
 def _forecast(entry: Entry, data: Dataset, folds: np.ndarray) -> Entry:
