@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..data.folds import training_means
+from ..objectives.response import Response
 
 # A run's held-out loss exceeds its training loss because of noise that averaging the folds partly
 # removes. This share of the gap is forgiven.
@@ -40,18 +41,17 @@ def shares(products: np.ndarray, fitted: np.ndarray, rows: float) -> np.ndarray:
 
 
 def blend(
-    predictions: np.ndarray, fitted: np.ndarray, targets: np.ndarray, weights: np.ndarray, folds: np.ndarray
+    predictions: np.ndarray, fitted: np.ndarray, response: Response, folds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the candidates' shares, and out-of-fold predictions with shares chosen on the other folds.
 
     `predictions` is (candidates, rows, targets). The shares may sum to less than 1: the rest goes to the mean.
     """
     rows = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-    predictions, fitted = (
-        np.concatenate([predictions, [training_means(targets, weights, folds)]]),
-        np.append(fitted, np.inf),
-    )
-    errors = (predictions - targets) * np.sqrt(weights)[:, None]
+    weights = response.weights
+    constant = response.of_mean(training_means(response.targets, weights, folds))
+    predictions, fitted = np.concatenate([predictions, [constant]]), np.append(fitted, np.inf)
+    errors = np.array([response.errors(candidate) for candidate in predictions]) * np.sqrt(weights)[:, None]
     flat = [errors[:, part].reshape(len(errors), -1) for part in rows]
     products = np.array([part @ part.T for part in flat])
     others = 1 - np.eye(len(rows) + 1, len(rows))  # The last case leaves no fold out.

@@ -1,6 +1,7 @@
 """Running every style on every fold, in step, until the held-out rows say to stop."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .._runtime.threads import AGAIN
 from ..data.folds import training_rows
 from ..evolution.run import Archive, Run
 from ..evolution.state import HISTORY
+from ..objectives.response import Response
 from .plan import Style
 from .problem import Problem
 
@@ -24,32 +26,53 @@ class Track:
 
     style: Style
     runs: list[Run]
+    responses: list[Response]  # of each run's training rows
     generations: list[int] = field(default_factory=list)
     archives: list[list[Archive]] = field(default_factory=list)  # by checkpoint, then fold
-    predictions: list[np.ndarray] = field(default_factory=list)  # out of fold
+    predictions: list[np.ndarray] = field(default_factory=list)  # out of fold, or leave-one-out for a single run
     losses: list[float] = field(default_factory=list)
     history: dict[str, np.ndarray] = field(default_factory=dict)
     stop_reason: str = "generations"
 
 
-def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock: Clock, verbose: bool) -> list[Track]:
+class _Job(NamedTuple):
+    run: Run
+    goal: int  # the generation to reach
+    response: Response
+    previous: int  # the generation of the last checkpoint, or -1
+
+
+def search(
+    problem: Problem,
+    styles: list[Style],
+    seed: int,
+    threads: int,
+    clock: Clock,
+    verbose: bool,
+    checkpoints: tuple[float, ...] = _CHECKPOINTS,
+) -> list[Track]:
     """Run the styles and return their tracks."""
     single = problem.n_folds == 1
     workers = threads if single and len(styles) == 1 else 1
     by_fold = clock.spread(lambda i: _start(problem, styles, i, seed, workers, clock), range(problem.n_folds), threads)
-    tracks = [Track(style, list(runs)) for style, runs in zip(styles, zip(*by_fold, strict=True), strict=True)]
+    responses = [problem.response.select(runs[0].train) for runs in by_fold]
+    tracks = [Track(style, [runs[i] for runs in by_fold], responses) for i, style in enumerate(styles)]
     del by_fold
     tracks[0].runs[0].compile()  # on this thread, which hears Ctrl-C
     total = sum((track.style.settings.generations + 1) * problem.n_folds for track in tracks)
     with Bar(total=total, desc="evolving", unit="gen", disable=not verbose) as bar:
-        for share in _CHECKPOINTS[-1 if single else 0 :]:
+        for share in checkpoints[-1 if single and problem.response.loss.quadratic else 0 :]:
             goals = [(track, int(share * track.style.settings.generations)) for track in tracks if track.runs]
             goals = [(track, goal) for track, goal in goals if goal > track.runs[0].generation]
-            jobs = [(run, goal) for track, goal in goals for run in track.runs]
+            jobs = [
+                _Job(run, goal, response, track.generations[-1] if track.generations else -1)
+                for track, goal in goals
+                for run, response in zip(track.runs, track.responses, strict=True)
+            ]
             archives = _advance(jobs, threads, clock, bar)
             for track, _ in goals:
                 _record_checkpoint(track, [archives[run] for run in track.runs], problem)
-            late = any(run.late for run, _ in jobs)
+            late = any(job.run.late for job in jobs)
             for track in tracks:
                 if track.runs and (late or share < 1 and _has_converged(track, tracks, len(problem.folds))):
                     _finish(track, "max_time" if late else "converged")
@@ -60,20 +83,34 @@ def search(problem: Problem, styles: list[Style], seed: int, threads: int, clock
     return tracks
 
 
-def _advance(jobs: list[tuple[Run, int]], threads: int, clock: Clock, bar: Bar) -> dict[Run, Archive]:
+def _advance(jobs: list[_Job], threads: int, clock: Clock, bar: Bar) -> dict[Run, Archive]:
     """Bring each run to its generation, and return their archives.
 
     The runs take short turns. So five folds keep two or four cores busy to the end, and a deadline finds them level.
     """
 
-    def take_turn(job: tuple[Run, int]) -> Archive:
-        run, goal = job
-        before, unfinished = run.generation, run.step(goal)
+    def take_turn(job: _Job) -> Archive:
+        run = job.run
+        before, unfinished = run.generation, run.step(job.goal)
         bar.update(run.generation - before)
+        if not (unfinished or job.response.loss.quadratic):
+            _follow_loss(job)
         return AGAIN if unfinished else run.archive()
 
-    jobs = sorted(jobs, key=lambda job: -job[0].work_until(job[1]))  # The short ones fill the gaps.
-    return dict(zip((run for run, _ in jobs), clock.spread(take_turn, jobs, threads), strict=True))
+    jobs = sorted(jobs, key=lambda job: -job.run.work_until(job.goal))  # The short ones fill the gaps.
+    return dict(zip((job.run for job in jobs), clock.spread(take_turn, jobs, threads), strict=True))
+
+
+def _follow_loss(job: _Job) -> None:
+    """Take a step of Fisher scoring. It starts from leave-one-out predictions, so overfitted rows keep their weight."""
+    run, response = job.run, job.response
+    sums = response.calibrated(run.leave_one_out(), 3) if job.previous < 0 else run.leave_one_out()
+    run.reweight(*response.working(sums), response.loss.ridge)
+    # The stretch since the last checkpoint was scored on another working response: put it in shares of the deviance.
+    stretch = run.history[job.previous + 1 :]
+    factor = response.unexplained(run.leave_one_out()) / (run.history["ensemble_loss"][-1] + 1e-30)
+    for name in ("best_loss", "mean_loss", "ensemble_loss"):
+        stretch[name] *= factor
 
 
 def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers: int, clock: Clock) -> list[Run]:
@@ -108,12 +145,15 @@ def _most_related(leaves: np.ndarray, columns: np.ndarray, targets: np.ndarray, 
 def _record_checkpoint(track: Track, archives: list[Archive], problem: Problem) -> None:
     track.generations.append(min(run.generation for run in track.runs))
     track.archives.append(archives)
-    if problem.n_folds > 1:
+    if problem.n_folds == 1:  # Only the last checkpoint counts.
+        del track.generations[:-1], track.archives[:-1]
+        track.predictions = [] if problem.response.loss.quadratic else [track.runs[0].leave_one_out()]
+    else:
         predictions = np.empty_like(problem.data.targets)
         for fold, archive in enumerate(archives):
-            predictions[problem.folds == fold] = archive.held_out
+            predictions[problem.folds == fold] = problem.response.clip(archive.held_out)
         track.predictions.append(predictions)
-        errors = np.sum((predictions - problem.data.targets) ** 2, axis=1)
+        errors = np.sum(problem.response.errors(predictions) ** 2, axis=1)
         track.losses.append(problem.scoring @ errors / len(errors))
 
 

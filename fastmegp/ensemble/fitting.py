@@ -13,11 +13,13 @@ from ..data.outliers import Outlier
 from ..evolution import descriptors
 from ..model.model import Model
 from ..objectives import Objective, Predictions
-from . import crossfit, plan, refit
+from ..objectives.losses import Loss
+from ..objectives.response import Response
+from . import choice, crossfit, fisher, plan, refit
 from .blend import blend
 from .crossfit import Track
 from .options import Options, check_memory
-from .problem import Problem
+from .problem import Problem, standardised
 
 SEARCH_ROWS = 40_000  # The greedy search sees a random sample of at most this many rows,
 SEARCH_VALUES = 20_000_000  # and of at most this many cells.
@@ -49,6 +51,7 @@ class Fit:
     """What a fit found."""
 
     model: Model  # predicts the targets in their own units
+    loss: Loss
     data: Dataset  # without wild rows, and with one row for each specimen
     specimens: np.ndarray  # for each row of the user's table up to the last that has weight, its row in `data`, or -1
     sample: np.ndarray  # the rows of `data` that were searched
@@ -60,7 +63,7 @@ class Fit:
 
 
 def fit(data: Dataset, objective: Objective, options: Options) -> tuple[Fit, Predictions]:
-    """Return the least-squares fit of `data`, and its predictions of the rows that its folds held out."""
+    """Return the fit of `data`, and its predictions of the rows that its folds held out."""
     started = TIME.now()
     # The published algorithm takes the table as it comes.
     screened = options.drop_outliers and options.variation == "greedy"
@@ -69,22 +72,25 @@ def fit(data: Dataset, objective: Objective, options: Options) -> tuple[Fit, Pre
     # A fit that may have to be done again takes only a third of the time allowed.
     pilot = checked and options.deadline < np.inf and outliers.in_doubt(data, wild)
     deadline = started + (options.deadline - started) / 3 if pilot else options.deadline
-    result, rows, held_out = _fit_without(data, wild, replace(options, deadline=deadline))
+    result, rows, held_out = _fit_without(data, objective, wild, replace(options, deadline=deadline))
     has_time = options.deadline - TIME.now() > TIME.now() - started
     if pilot or (checked and has_time):
         more = outliers.after_fitting(data, data.rows.searchsorted(rows), held_out.predicted[:, 0])
         if more or (has_time and pilot and result.stop_reason == "max_time"):
-            result, _, held_out = _fit_without(data, wild + more, options)
+            result, _, held_out = _fit_without(data, objective, wild + more, options)
     return result, held_out
 
 
-def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[Fit, np.ndarray, Predictions]:
+def _fit_without(
+    data: Dataset, objective: Objective, wild: list[Outlier], options: Options
+) -> tuple[Fit, np.ndarray, Predictions]:
     """Also return the held-out rows' positions in the user's table."""
     specimens = np.full(data.rows[-1] + 1, -1)
     data = data.without([cell.row for cell in wild])
     merged, index = data.merge_repeats() if options.n_folds > 1 else (data, np.arange(len(data.rows)))
     specimens[data.rows] = index
-    scaled, centre, scale = merged.standardised()
+    loss = choice.choose(objective.losses(data.targets), merged, options)
+    scaled, response, centre, scale = standardised(merged, loss)
 
     rng = np.random.default_rng(options.seed)
     limit = min(SEARCH_ROWS, SEARCH_VALUES // len(data.inputs)) if options.variation == "greedy" else len(data.rows)
@@ -98,14 +104,16 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
     left = options.deadline - TIME.now()
     reserve = 0.0 if left == np.inf else left * (0.4 if len(sample) < len(folds) else 0.15)
     clock = Clock(options.deadline - reserve)
-    search = _search(replace(scaled.select(sample), weights=weights), folds[sample], options, clock)
+    sampled = replace(response.select(sample), weights=weights)
+    search = _search(replace(scaled.select(sample), weights=weights), sampled, folds[sample], options, clock)
     clock.deadline += 0.7 * reserve
     design = refit.Design.of(scaled, folds, search.problem)
-    model, hurried = refit.average(search.tracks, search.shares, design, len(sample), options.threads, clock)
+    model, hurried = fisher.heads(search, design, response, sample, options.threads, clock)
     model = model.rescaled(np.eye(len(centre)) * scale, centre)
-    late = hurried or any(track.stop_reason == "max_time" for track in search.tracks)
     out_of_fold = search.out_of_fold
-    predicted = model.predict(merged.table[sample]) if out_of_fold is None else out_of_fold * scale + centre
+    sums = model.sums(merged.table[sample]) if out_of_fold is None else out_of_fold * scale + centre
+    model, predicted = fisher.linked(model, sums, merged.targets, sample, search.problem, (sums - centre) / scale)
+    late = hurried or any(track.stop_reason == "max_time" for track in search.tracks)
     place = np.full(len(folds), -1)
     place[sample] = np.arange(len(sample))
     rows = np.flatnonzero(place[index] >= 0)  # Scores and intervals are of the rows as they were measured.
@@ -119,6 +127,7 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
     )
     result = Fit(
         model=model,
+        loss=loss,
         data=merged,
         specimens=specimens,
         sample=sample,
@@ -131,13 +140,13 @@ def _fit_without(data: Dataset, wild: list[Outlier], options: Options) -> tuple[
     return result, data.rows[rows], held_out
 
 
-def _search(data: Dataset, folds: np.ndarray, options: Options, clock: Clock) -> Search:
+def _search(data: Dataset, response: Response, folds: np.ndarray, options: Options, clock: Clock) -> Search:
     (rows, outputs), n_folds = data.targets.shape, min(options.n_folds, int(folds.max()) + 1)
     given = options.settings | {"mirrored": options.reference_alpha is not None}
     if options.descriptor != "kpca-cosine":
         given["describe"] = descriptors.Descriptor(options.descriptor, options.reference_alpha, options.seed)
     styles = plan.styles(options.variation, rows, len(data.inputs), outputs, n_folds, given)
-    problem = Problem.of(data, folds, n_folds, {view for style in styles for view in style.views})
+    problem = Problem.of(data, folds, n_folds, {view for style in styles for view in style.views}, response)
     check_memory(styles, rows, len(problem.features[0].columns), outputs, n_folds)
     with descriptors.quiet() if "describe" in given else nullcontext():
         tracks = crossfit.search(problem, styles, options.seed, options.threads, clock, options.verbose)
@@ -146,6 +155,6 @@ def _search(data: Dataset, folds: np.ndarray, options: Options, clock: Clock) ->
         return Search(problem=problem, tracks=tracks, shares=even, out_of_fold=None)
     candidates = np.array([predictions for track in tracks for predictions in track.predictions])
     fitted = np.concatenate([track.history["ensemble_loss"][track.generations] for track in tracks])
-    shares, out_of_fold = blend(candidates, fitted, data.targets, problem.scoring, folds)
+    shares, out_of_fold = blend(candidates, fitted, replace(response, weights=problem.scoring), folds)
     by_track = np.split(shares, np.cumsum([len(track.predictions) for track in tracks])[:-1])
     return Search(problem=problem, tracks=tracks, shares=by_track, out_of_fold=out_of_fold)

@@ -39,6 +39,14 @@ def _odds(**odds: int) -> tuple[str, ...]:
     return tuple(name for name, count in odds.items() for _ in range(count))
 
 
+def pilot(rows: int, given: dict[str, Any]) -> Style:
+    """Return a brief search of the smooth style, with the user's functions and depth."""
+    kept = {name: given[name] for name in ("functions", "max_depth") if name in given}
+    smooth = styles("greedy", rows, 1, 1, 1, kept)[0]
+    brief = replace(smooth.settings, population_size=1, grid_size=1, generations=10, steps=16)
+    return replace(smooth, settings=brief)
+
+
 def styles(variation: str, rows: int, inputs: int, targets: int, folds: int, given: dict[str, Any]) -> list[Style]:
     """Return the styles to run, with the `given` settings in place of the defaults."""
     if variation == "blind":

@@ -1,6 +1,6 @@
 """The rows that the search sees, and the columns that each fold derives from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,16 @@ from ..data.dataset import Dataset
 from ..data.features import Features
 from ..data.folds import training_rows
 from ..model.columns import Column
+from ..objectives.losses import Loss
+from ..objectives.response import Response
+
+
+def standardised(data: Dataset, loss: Loss) -> tuple[Dataset, Response, np.ndarray, float]:
+    """Return the data with rough targets on the link's scale, standardised; their loss; and their centre and scale."""
+    scaled, centre, scale = replace(data, targets=loss.start(data.targets, data.weights)).standardised()
+    if loss.identity:
+        return scaled, Response(loss, scaled.targets, scaled.weights), centre, scale
+    return scaled, Response(loss, data.targets, scaled.weights, centre, scale), centre, scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,15 +30,19 @@ class Problem:
     """
 
     data: Dataset
+    response: Response  # what the runs are to minimise, once they have started on `data.targets`
     folds: np.ndarray
     n_folds: int  # 1 for a single run on every row
     features: tuple[Features, ...]  # each learned without its fold
 
     @classmethod
-    def of(cls, data: Dataset, folds: np.ndarray, n_folds: int, views: set[str]) -> "Problem":
+    def of(
+        cls, data: Dataset, folds: np.ndarray, n_folds: int, views: set[str], response: Response | None = None
+    ) -> "Problem":
         training = [training_rows(data, folds, fold if n_folds > 1 else -1) for fold in range(n_folds)]
         derived = (features.derive(data, rows, views) for rows in training)
-        return cls(data=data, folds=folds, n_folds=n_folds, features=tuple(derived))
+        response = response or Response(Loss(), data.targets, data.weights)
+        return cls(data=data, response=response, folds=folds, n_folds=n_folds, features=tuple(derived))
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:

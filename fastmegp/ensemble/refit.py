@@ -94,7 +94,7 @@ def average(
     def refit_run(job: tuple[Track, np.ndarray, int]) -> list[Terms]:
         track, share, fold = job
         chosen = [(s / n_folds, archives[fold]) for s, archives in zip(share, track.archives, strict=True) if s]
-        penalty = track.style.settings.penalty(searched)
+        penalty = track.style.settings.penalty(searched) * chosen[-1][1].penalty
         return list(_refit(chosen, penalty, design, threads if len(jobs) == 1 else 1, clock))
 
     parts = [part for batch in clock.spread(refit_run, jobs, threads) for part in batch]

@@ -13,6 +13,7 @@ from .._runtime.schema import Field
 from ..model import document
 from ..objectives import Classes, Objective
 from ..objectives.classes import MAX_CLASSES
+from ..objectives.losses import LogLoss, Loss
 from .megp import BaseMEGP
 
 
@@ -26,6 +27,7 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
 
     _kind = "classifier"
     class_weight: Any
+    variation: str
 
     def __init__(
         self,
@@ -60,7 +62,7 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
         self.classes_, codes = np.unique(y, return_inverse=True)
         if not 2 <= len(self.classes_) <= MAX_CLASSES:
             raise ValueError(f"y has {len(self.classes_)} class(es), but needs from 2 to {MAX_CLASSES}")
-        return codes, Classes(len(self.classes_))
+        return codes, Classes(len(self.classes_), LogLoss() if self.variation == "greedy" else Loss())
 
     def _weigh(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if self.class_weight == "balanced":

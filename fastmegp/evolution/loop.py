@@ -157,6 +157,8 @@ def predict_held_out(
         for j in range(LANES):
             low, high = min(low, partial[0, j]), max(high, partial[1, j])
         bounds[i, 0], bounds[i, 1] = low, high
+        if not scale > 0:  # Under new row weights, a huge tree can count as overflowed.
+            continue
         margin = margins[i] * (high - low)
         for j in range(0, held, LANES):
             z = (minimum(maximum(load(values, n + j), low - margin), high + margin) - mean) * scale

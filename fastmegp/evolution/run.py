@@ -10,7 +10,7 @@ from .._runtime.clock import Clock
 from ..trees.layout import MAX_NODES, opcode, renumbered, split
 from ..trees.operators import CURVED
 from ..trees.simd import padded
-from . import loop
+from . import loop, reweighting
 from .allocation import Rows, allocate
 from .settings import Settings
 from .state import RESUMING, Scratch
@@ -31,6 +31,7 @@ class Archive:
     bounds: np.ndarray  # (trees, 2) each tree's range on the training rows
     grid: np.ndarray  # (grid, grid) leave-one-out loss of each cell's elite, or NaN
     held_out: np.ndarray  # (validation rows, targets) the average's predictions
+    penalty: float  # the ridge penalty in force, as a multiple of the settings'
 
 
 class Run:
@@ -64,6 +65,7 @@ class Run:
         clock: Clock | None = None,
     ) -> None:
         self.settings, self.workers, self.clock, self.late = settings, workers, clock or Clock(), False
+        self.train = train
         self._columns, leaves = np.unique(leaves, return_inverse=True)
         weights = weights[train] / weights[train].mean()
         self._mean = weights @ targets[train] / len(train)
@@ -71,6 +73,7 @@ class Run:
         rows = Rows(columns[self._columns], train, held_out, targets[train] - self._mean, weights)
         self._state, self._scratch = allocate(settings, rows, leaves, seed, workers)
         self._control = self._state.controls[0]
+        self._targets, self._penalty = targets[train], 1.0
 
     @property
     def generation(self) -> int:
@@ -139,6 +142,16 @@ class Run:
         errors = population.errors[population.shortlist[:listed]].reshape(listed, -1, mapped)[:, :, : self._n_train]
         self._state.embedding.points[:listed] = describe(errors.reshape(listed, -1))
 
+    def leave_one_out(self) -> np.ndarray:
+        """Return the elites' mean prediction of each training row, by heads that leave it out."""
+        return self._targets - reweighting.elite_residuals(self._state, self._n_train)
+
+    def reweight(self, targets: np.ndarray, weights: np.ndarray, penalty: float = 1.0) -> None:
+        """Give the training rows new targets and weights, and the ridge this multiple of its usual penalty."""
+        weights = weights / weights.mean()
+        self._targets, self._mean, self._penalty = targets, weights @ targets / len(weights), penalty
+        reweighting.reweight(self._state, targets - self._mean, weights, penalty * self.settings.penalty(len(weights)))
+
     def archive(self) -> Archive:
         """Copy out the elites, and predict the validation rows with their average."""
         pool, heads, population, k = self._state.pool, self._state.heads, self._state.population, self.settings.n_trees
@@ -154,7 +167,7 @@ class Run:
         bounds, predicted = self._predict(rows, weights, extrapolation_margins(nodes, pool.length[rows]))
         cells = population.cells.reshape(-1, self.settings.grid_size)
         grid = np.where(cells < 0, np.nan, population.individuals["loss"][cells])
-        return Archive(trees, members, pool.deviation[rows], bounds, grid, predicted)
+        return Archive(trees, members, pool.deviation[rows], bounds, grid, predicted, self._penalty)
 
     def _predict(self, trees: np.ndarray, weights: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the training bounds of these rows of the pool, and their weighted sum on the validation rows."""

@@ -60,6 +60,7 @@ def _from_format_1(root: Field) -> None:
         if column["kind"].value == "lookup":
             column["values"].of(list).append(column["values"].items(1)[-1].value)
     if root["estimator"].value == "regressor":  # It printed the best formula of at most five terms.
+        root.value["loss"] = "squared_error"
         root.value["chosen"] = sum(entry["n_terms"].whole(0) <= 5 for entry in root["front"].items(1)) - 1
         if root["intervals"].value is not None:
             root.value["intervals"] = of_one_width(root["intervals"])

@@ -2,6 +2,7 @@
 
 from .base import Objective, Predictions
 from .classes import Classes
+from .regression import Regression
 from .squared_error import SquaredError
 
-__all__ = ["Classes", "Objective", "Predictions", "SquaredError"]
+__all__ = ["Classes", "Objective", "Predictions", "Regression", "SquaredError"]

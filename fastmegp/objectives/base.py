@@ -6,11 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from ..model.model import Model
+from .losses import Loss
 
 
 @dataclass(frozen=True, kw_only=True)
 class Predictions:
-    """Least-squares predictions of some training rows, each made without its fold."""
+    """Predictions of some training rows, each made without its fold: a number's mean, or classes' scores."""
 
     predicted: np.ndarray  # (rows, outputs)
     targets: np.ndarray  # (rows, outputs)
@@ -19,7 +20,7 @@ class Predictions:
 
 
 class Objective(Protocol):
-    """The search is always by least squares. An objective says of what, and turns the result into the model."""
+    """An objective says what is fitted and by which loss, and turns the result into the model."""
 
     @property
     def measured(self) -> bool:
@@ -28,5 +29,8 @@ class Objective(Protocol):
     def targets(self, y: np.ndarray) -> np.ndarray:
         """Return the (rows, outputs) that the heads fit."""
 
+    def losses(self, targets: np.ndarray) -> list[Loss]:
+        """Return the loss, or squared error and a loss with a log link for held-out rows to choose between."""
+
     def finish(self, model: Model, held_out: Predictions) -> tuple[Model, float]:
-        """Return the model on the link's scale, and the score of its own rule on held-out rows, or NaN."""
+        """Return the finished model, and the score of its own rule on held-out rows, or NaN."""

@@ -1,4 +1,4 @@
-"""Class labels: the heads fit indicators, and a softmax layer turns their outputs into log-odds."""
+"""Class labels: the heads fit log-odds, and a softmax layer calibrates them on held-out rows."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from ..data.folds import training_means
 from ..model.model import Model
 from .base import Predictions
+from .losses import LogLoss, Loss
 from .squared_error import SquaredError
 
 MAX_CLASSES = 200
@@ -26,8 +27,14 @@ class Indicators(SquaredError):
         return indicators[:, 1:] if self.count == 2 else indicators
 
 
+@dataclass(frozen=True)
 class Classes(Indicators):
     """The same target, scored by accuracy. The finished model gives one logit for each class."""
+
+    loss: Loss  # The published algorithm fits the indicators by least squares.
+
+    def losses(self, targets: np.ndarray) -> list[Loss]:
+        return [self.loss]
 
     def finish(self, model: Model, held_out: Predictions) -> tuple[Model, float]:
         scores, targets, weights, folds = held_out.predicted, held_out.targets, held_out.weights, held_out.folds
@@ -36,8 +43,12 @@ class Classes(Indicators):
             matrix, offset = np.array([[-1.0, 1.0]]), np.array([1.0, 0.0])
         if folds is not None:
             # A fold rich in one class leaves its runs poor in it, and calibration would learn that backwards.
-            scores = scores + weights @ targets / weights.sum() - training_means(targets, weights, folds)
-        scores, indicators, accuracy = scores @ matrix + offset, targets @ matrix + offset, np.nan
+            overall = self.loss.of_mean(np.average(targets, axis=0, weights=weights)[None])
+            scores = scores + overall - self.loss.of_mean(training_means(targets, weights, folds))
+        indicators, accuracy = targets @ matrix + offset, np.nan
+        if isinstance(self.loss, LogLoss):  # The layer expects scores on the scale of the indicators.
+            matrix = matrix / 8 if self.count == 2 else (matrix - 1 / self.count) / 4
+        scores = scores @ matrix + offset
         (mixing,), (bias,) = _calibrate(scores, indicators, weights[None])
         if folds is not None:  # Each fold is scored by a layer that was fitted without it.
             present, folds = np.unique(folds, return_inverse=True)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..model.model import Model
 from .base import Predictions
+from .losses import Loss
 
 
 class SquaredError:
@@ -13,6 +14,9 @@ class SquaredError:
 
     def targets(self, y: np.ndarray) -> np.ndarray:
         return y[:, None]
+
+    def losses(self, targets: np.ndarray) -> list[Loss]:
+        return [Loss()]
 
     def finish(self, model: Model, held_out: Predictions) -> tuple[Model, float]:
         return model, r2(held_out)

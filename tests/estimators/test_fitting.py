@@ -18,6 +18,8 @@ from fastmegp.data.folds import priority_sample
 from fastmegp.ensemble import fitting, refit
 from fastmegp.ensemble.blend import blend
 from fastmegp.evolution.descriptors import NAMES
+from fastmegp.objectives.losses import Loss
+from fastmegp.objectives.response import Response
 from tests import oracles
 
 QUICK = {"population_size": 8, "generations": 8, "random_state": 0}
@@ -129,10 +131,10 @@ def test_groups_keep_repeated_measurements_out_of_the_score():
 def test_a_folds_blend_is_chosen_without_its_own_targets():
     rng = np.random.default_rng(0)
     candidates, targets, folds = rng.normal(size=(6, 60, 1)), rng.normal(size=(60, 1)), np.arange(60) % 3
-    shares, before = blend(candidates, np.ones(6), targets, np.ones(60), folds)
+    shares, before = blend(candidates, np.ones(6), Response(Loss(), targets, np.ones(60)), folds)
     favourite = candidates[2, folds == 0]  # with the old mean, which the other folds' constant model learns
     targets[folds == 0] = favourite - favourite.mean() + targets[folds == 0].mean()
-    changed, after = blend(candidates, np.ones(6), targets, np.ones(60), folds)
+    changed, after = blend(candidates, np.ones(6), Response(Loss(), targets, np.ones(60)), folds)
     np.testing.assert_allclose(before[folds == 0], after[folds == 0], rtol=1e-12)
     assert changed[2] > shares[2] and changed.sum() <= 1
 

@@ -1,0 +1,50 @@
+"""The last step of Fisher scoring, in which the heads see every row, and the link that follows it."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._runtime.clock import Clock
+from ..model.model import Model
+from ..objectives.response import Response
+from . import refit
+from .problem import Problem
+
+if TYPE_CHECKING:
+    from .fitting import Search
+
+
+def heads(
+    search: "Search", design: refit.Design, response: Response, sample: np.ndarray, threads: int, clock: Clock
+) -> tuple[Model, bool]:
+    """Return the model of the standardised sums, and whether time cut it short."""
+
+    def step(design: refit.Design, response: Response, sums: np.ndarray) -> tuple[Model, bool]:
+        targets, weights = response.working(sums)
+        centre = np.average(targets, axis=0, weights=weights)
+        design = replace(design, targets=targets - centre, weights=weights / weights.mean())
+        model, hurried = refit.average(search.tracks, search.shares, design, len(sample), threads, clock)
+        return model.rescaled(np.eye(len(centre)), centre), hurried
+
+    if response.loss.quadratic:
+        return refit.average(search.tracks, search.shares, design, len(sample), threads, clock)
+    known = search.out_of_fold
+    if known is None:
+        known = np.mean([track.predictions[-1] for track in search.tracks], axis=0)
+    sums = np.empty_like(design.targets)
+    if len(sample) < len(sums):  # The search never saw the other rows, so a model of its own rows predicts them.
+        first, _ = step(replace(design, table=design.table[sample]), search.problem.response, known)
+        sums = design.view(first).sums(design.table, threads)
+    sums[sample] = known
+    return step(design, response, sums)
+
+
+def linked(
+    model: Model, sums: np.ndarray, targets: np.ndarray, sample: np.ndarray, problem: Problem, scaled: np.ndarray
+) -> tuple[Model, np.ndarray]:
+    """Return the model with its link, and the means that the sample's held-out `sums` stand for."""
+    response, loss = replace(problem.response, weights=problem.scoring), problem.response.loss
+    shift = loss.shift(targets[sample] - sums, response.weights)
+    link = loss.link(targets, response.unexplained(scaled))
+    return replace(model, intercept=model.intercept + shift, link=link), link.mean(sums + shift)
