@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._runtime.clock import Clock
+from ..data.dataset import Dataset
 from ..model.model import Model
 from ..objectives.response import Response
 from . import refit
@@ -41,10 +42,15 @@ def heads(
 
 
 def linked(
-    model: Model, sums: np.ndarray, targets: np.ndarray, sample: np.ndarray, problem: Problem, scaled: np.ndarray
+    model: Model, sums: np.ndarray, scaled: np.ndarray, data: Dataset, sample: np.ndarray, problem: Problem
 ) -> tuple[Model, np.ndarray]:
-    """Return the model with its link, and the means that the sample's held-out `sums` stand for."""
+    """Return the model with its link, and the means for the sample's held-out `sums`, which `scaled` standardises."""
     response, loss = replace(problem.response, weights=problem.scoring), problem.response.loss
-    shift = loss.shift(targets[sample] - sums, response.weights)
-    link = loss.link(targets, response.unexplained(scaled))
-    return replace(model, intercept=model.intercept + shift, link=link), link.mean(sums + shift)
+    targets, weights = data.targets[sample], problem.data.weights
+    shift = loss.shift(targets - sums, response.weights)
+    link = loss.link(data.targets, response.unexplained(scaled))
+    model = replace(model, link=link).rescaled(np.eye(targets.shape[1]), np.zeros(targets.shape[1]) + shift)
+    if link.kind == "log":  # An average of logarithms falls short of the mean, so the total is made to match.
+        totals = np.log(weights @ targets) - np.log(weights @ model.predict(data.table[sample]))
+        model = model.rescaled(np.eye(len(totals)), totals)
+    return model, link.mean(sums + shift)

@@ -112,7 +112,7 @@ def _fit_without(
     model = model.rescaled(np.eye(len(centre)) * scale, centre)
     out_of_fold = search.out_of_fold
     sums = model.sums(merged.table[sample]) if out_of_fold is None else out_of_fold * scale + centre
-    model, predicted = fisher.linked(model, sums, merged.targets, sample, search.problem, (sums - centre) / scale)
+    model, predicted = fisher.linked(model, sums, (sums - centre) / scale, merged, sample, search.problem)
     late = hurried or any(track.stop_reason == "max_time" for track in search.tracks)
     place = np.full(len(folds), -1)
     place[sample] = np.arange(len(sample))

@@ -41,7 +41,7 @@ def _odds(**odds: int) -> tuple[str, ...]:
 
 def pilot(rows: int, given: dict[str, Any]) -> Style:
     """Return a brief search of the smooth style, with the user's functions and depth."""
-    kept = {name: given[name] for name in ("functions", "max_depth") if name in given}
+    kept = {name: given[name] for name in {"functions", "max_depth"} & set(given)}
     smooth = styles("greedy", rows, 1, 1, 1, kept)[0]
     brief = replace(smooth.settings, population_size=1, grid_size=1, generations=10, steps=16)
     return replace(smooth, settings=brief)

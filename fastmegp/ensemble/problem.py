@@ -10,7 +10,7 @@ from ..data.dataset import Dataset
 from ..data.features import Features
 from ..data.folds import training_rows
 from ..model.columns import Column
-from ..objectives.losses import Loss
+from ..objectives.losses import Loss, Poisson
 from ..objectives.response import Response
 
 
@@ -19,7 +19,10 @@ def standardised(data: Dataset, loss: Loss) -> tuple[Dataset, Response, np.ndarr
     scaled, centre, scale = replace(data, targets=loss.start(data.targets, data.weights)).standardised()
     if loss.identity:
         return scaled, Response(loss, scaled.targets, scaled.weights), centre, scale
-    return scaled, Response(loss, data.targets, scaled.weights, centre, scale), centre, scale
+    unit = data.targets.max() if isinstance(loss, Poisson) else 1.0  # keeps deviances from underflowing
+    targets = data.targets / unit
+    response = Response(loss, targets, scaled.weights, centre - np.log(unit), scale, loss.limits(targets))
+    return scaled, response, centre, scale
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from .losses import LogLoss, Loss
 from .squared_error import SquaredError
 
 MAX_CLASSES = 200
-_MIXING_PENALTY = 0.3
+_MIXING_PENALTY = 0.1
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scipy.special import expit, xlogy
 from ..model.link import MAX_EXPONENT, Link
 
 _LARGEST_LOGIT = 15.0
-_SHARED = 0.6
+_SHARED = 0.42
 _HUBER = 1.345 * 1.4826  # median absolute errors: 95% efficient on normal noise
 _GROSS = 15  # median absolute errors
 
@@ -101,7 +101,7 @@ class Poisson(Loss):
         return np.log(min(targets[targets > 0].min(), targets.mean())) - 6, np.log(targets.max()) + 0.5
 
     def expand(self, sums: np.ndarray, targets: np.ndarray) -> Expansion:
-        means, targets = np.exp(sums - np.log(targets.max())), targets / targets.max()
+        means = np.exp(sums)
         deviance = 2 * (xlogy(targets, targets / means) - targets + means)
         return Expansion(deviance.sum(axis=1), targets - means, means.max(axis=1))
 
@@ -126,7 +126,7 @@ class LogLoss(Loss):
     """One column of log-odds for two classes, or a logit for each of more."""
 
     name, quadratic, identity = "log_loss", False, False
-    least_weight, ridge = 0.4, 3.0
+    least_weight, ridge = 0.35, 3.0
 
     def start(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         shares = np.average(targets, axis=0, weights=weights)

@@ -17,6 +17,7 @@ class Response:
     weights: np.ndarray
     centre: np.ndarray | float = 0.0
     scale: float = 1.0
+    limits: tuple[float, float] = (-np.inf, np.inf)  # of the sums, from `Loss.limits`
 
     def select(self, rows: np.ndarray) -> "Response":
         return replace(self, targets=self.targets[rows], weights=self.weights[rows])
@@ -26,11 +27,8 @@ class Response:
 
     def clip(self, sums: np.ndarray) -> np.ndarray:
         """Keep sums within the range that matters to the loss."""
-        return np.clip(sums, *self._limits)
-
-    @cached_property
-    def _limits(self) -> list[np.ndarray | float]:
-        return [(limit - self.centre) / self.scale for limit in self.loss.limits(self.targets)]
+        low, high = ((limit - self.centre) / self.scale for limit in self.limits)
+        return np.minimum(np.maximum(sums, low), high)
 
     def _expand(self, sums: np.ndarray) -> Expansion:
         deviance, descent, curvature = self.loss.expand(self.clip(sums) * self.scale + self.centre, self.targets)
