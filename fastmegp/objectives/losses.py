@@ -21,7 +21,7 @@ class Expansion(NamedTuple):
 
     deviance: np.ndarray  # (rows,) twice the loss, less its least value
     descent: np.ndarray  # (rows, outputs) the loss's negative gradient
-    curvature: np.ndarray  # (rows,) its expected second derivative in that direction
+    curvature: np.ndarray  # (rows,) its second derivative in that direction, or a bound on it
 
 
 class Loss:
@@ -85,6 +85,12 @@ class Huber(Floored):
         return mean * np.maximum(1 - variance / (mean**2 + 1e-300), 0)
 
 
+def _secant(logs: np.ndarray) -> np.ndarray:
+    """Return the factor on a row's curvature that keeps a step from passing a target of `exp(logs)` times its mean."""
+    logs = np.maximum(logs, 1e-9)
+    return np.expm1(logs) / logs
+
+
 class Poisson(Loss):
     """A log link, and a variance in proportion to the mean."""
 
@@ -102,8 +108,9 @@ class Poisson(Loss):
 
     def expand(self, sums: np.ndarray, targets: np.ndarray) -> Expansion:
         means = np.exp(sums)
-        deviance = 2 * (xlogy(targets, targets / means) - targets + means)
-        return Expansion(deviance.sum(axis=1), targets - means, means.max(axis=1))
+        logs = np.log(np.maximum(targets / means, 1e-300))
+        deviance = 2 * (targets * logs - targets + means)
+        return Expansion(deviance.sum(axis=1), targets - means, np.max(means * _secant(logs), axis=1))
 
     def link(self, targets: np.ndarray, unexplained: float) -> Link:
         """An exponential runs away on unusual rows, so only a close fit may predict far beyond the largest target."""
@@ -119,7 +126,7 @@ class Gamma(Poisson):
     def expand(self, sums: np.ndarray, targets: np.ndarray) -> Expansion:
         logs = np.minimum(np.log(targets) - sums, 100)
         excess = np.expm1(logs)
-        return Expansion(2 * np.sum(excess - logs, axis=1), excess, np.ones(len(sums)))
+        return Expansion(2 * np.sum(excess - logs, axis=1), excess, _secant(logs).max(axis=1))
 
 
 class LogLoss(Loss):

@@ -68,10 +68,7 @@ def test_a_long_tail_keeps_its_mean(tail):
         y = {"lognormal": sizes, "pareto": rng.pareto(1.5, 500), "claims": sizes * (rng.random(500) < 0.1)}[tail]
         y = y * np.exp(0.5 * X[:, 0])
         model = MEGPRegressor(generations=4, random_state=0).fit(X, y)
-        lifted = (model.predict(X) == 0).any()  # Raising negative predictions to 0 adds a little.
-        assert model.outliers_ == [] and model.predict(X).mean() == pytest.approx(
-            y.mean(), rel=0.05 if lifted else 1e-3
-        )
+        assert model.outliers_ == [] and model.predict(X).mean() == pytest.approx(y.mean(), rel=1e-3)
 
 
 def test_extremes_that_the_inputs_explain_are_kept():
