@@ -74,7 +74,7 @@ def measure(dataset: str, method: str, seed: int, data_dir: str) -> runner.Task:
 
 def seeds(rows: int) -> tuple[int, ...]:
     """Small tables have few test rows, and so get more splits."""
-    return datasets.SEEDS[: 1 if rows > 4000 else 2 if rows > 1500 else 3 if rows > 300 else 6]
+    return datasets.SEEDS[: 2 if rows > 4000 else 3 if rows > 1500 else 5 if rows > 300 else 10]
 
 
 def by_table(runs: pd.DataFrame) -> pd.DataFrame:
@@ -87,7 +87,7 @@ def main() -> None:
     splits = [(name, seed) for name in sets.index for seed in seeds(len(table(name, data_dir)[1]))]
     results = {}
     for method in "fastmegp", "mapie":
-        tasks = [{"dataset": name, "method": method, "seed": seed} for name, seed in splits[:: 6 if args.quick else 1]]
+        tasks = [{"dataset": name, "method": method, "seed": seed} for name, seed in splits[:: 10 if args.quick else 1]]
         results[method] = by_table(runner.run(f"intervals-{method}", partial(measure, data_dir=data_dir), tasks, args))
     ratio = results["fastmegp"].score / results["mapie"].score
     runner.show("Each table", results["fastmegp"].assign(score=ratio).rename(columns={"score": "score / MAPIE's"}))
