@@ -24,6 +24,7 @@ QUICK = {
     "optimizer.ablation": ("60 evaluations", "ratio", 1e-6, 1e6),
     "optimizer.paper --models 'logistic regression'": ("Geometric mean regret by clusters", "cg-gpucb2", 1e-6, 2),
     "megp tables --methods kpca-cosine+ kpca-cosine pca best-100": ("Table 2", "mean gain in median R²", -0.2, 0.2),
+    "intervals": ("Each table", "covered", 0.8, 1),
     "releases": ("This checkout", "fit", 0, np.inf),
     "breadth": ("Ctrl-C", "longest wait", 0, np.inf),
     "megp defaults": ("Gain in median", ("mean", "real"), -0.1, 0.1),
@@ -36,6 +37,8 @@ QUICK = {
 def test_quick_mode_gives_sound_figures(command, tmp_path, monkeypatch):
     if command == "breadth" and sys.platform != "linux":
         pytest.skip("reads memory from /proc")
+    if command == "intervals":
+        pytest.importorskip("mapie")
     (module, *options), shown = shlex.split(command), {}
     monkeypatch.setattr(sys, "argv", [module, *options, "--quick", "--results", str(tmp_path)])
     monkeypatch.setattr(runner, "show", shown.__setitem__)

@@ -12,7 +12,7 @@ _KNOT_ROWS, _MAX_KNOTS = 100, 7
 _SIDE_MISSES, _KNOT_MISSES = 10.0, 5.0
 # Where no row can fall below the interval, this share of the misses is allowed above it. Giving it half would cover
 # more than was asked for, and giving it all would make the upper end a poor guide.
-_LONE_SHARE = 0.75
+_LONE_SHARE = 0.85
 _PAST_ZERO = 1.25  # An end just above zero would miss every zero, so it aims further.
 
 

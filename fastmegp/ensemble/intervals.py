@@ -12,9 +12,7 @@ from ..model.intervals import Intervals, Range, Term
 from ..objectives import Predictions
 from . import spread
 
-_GROWTH = 0.5  # A target that is never negative is first taken to scatter as this power of its size, as counts do.
 _MATTERS = 0.01  # An input matters if its effect has this share of the predictions' variance, or of the errors'.
-_SWING = 1.5  # Outside its range, an input may move the target this many times as fast as it did inside.
 _FAMILIAR = 20  # With this many held-out gaps or new levels in an input, their errors speak for themselves.
 _MAX_UNKNOWNS = 32
 _LEAST_DRAWS = 6
@@ -56,7 +54,7 @@ def _effects(held_out: Predictions, importances: np.ndarray) -> list[_Effect]:
     ratio = float(signal / max(np.mean(((targets - predicted) / (unit or 1.0)) ** 2), 1e-30))
     ranked = sorted(enumerate(importances.tolist()), key=lambda pair: -pair[1])
     least = max(_MATTERS / max(ratio, 1.0), 1e-6)
-    return [_Effect(i, _SWING * unit * share**0.5, share * ratio) for i, share in ranked if share > least]
+    return [_Effect(i, unit * share**0.5, share * ratio) for i, share in ranked if share > least]
 
 
 def _unknowns(data: Dataset, rows: np.ndarray, effects: list[_Effect]) -> tuple[Term, ...]:
@@ -72,7 +70,12 @@ def _unknowns(data: Dataset, rows: np.ndarray, effects: list[_Effect]) -> tuple[
 
 
 def calibrate(
-    data: Dataset, rows: np.ndarray, held_out: Predictions, importances: np.ndarray, forecast: Forecast | None = None
+    data: Dataset,
+    rows: np.ndarray,
+    held_out: Predictions,
+    importances: np.ndarray,
+    forecast: Forecast | None = None,
+    log_link: bool = False,
 ) -> Intervals | None:
     """Return the intervals that the `held_out` readings of these `rows` of `data` support. Its inputs have fills."""
     if held_out.folds is None:
@@ -99,7 +102,7 @@ def calibrate(
         predicted[order],
         errors[order],
         weights[order],
-        _GROWTH * nonnegative,
+        (1.0 if log_link else 0.5) * nonnegative,  # Without that link, a count's scatter is the best first guess.
     )
     model = replace(model, terms=(*model.terms, *ahead), unknowns=_unknowns(data, np.unique(rows), effects))
     zeros = nonnegative & (targets[order] == 0)

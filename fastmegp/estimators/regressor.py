@@ -76,7 +76,14 @@ class MEGPRegressor(formulas.FormulasMixin, RegressorMixin, BaseMEGP):
         self.loss_ = fit.loss.name
         rows = formulas.Rows.of(data, fit)
         forecast = Forecast.of(fit.data, fit.held_out_rows, held_out.folds)
-        self.intervals_ = calibrate(rows.specimens, fit.held_out_rows, held_out, self.feature_importances_, forecast)
+        self.intervals_ = calibrate(
+            rows.specimens,
+            fit.held_out_rows,
+            held_out,
+            self.feature_importances_,
+            forecast,
+            fit.model.link.kind == "log",
+        )
         # With nothing held out, the score on the training rows has to stand in.
         score = r2(replace(held_out, folds=np.zeros(0))) if held_out.folds is None else self.cv_score_
         teacher = formulas.teacher_of(fit.model, score, self.feature_importances_)

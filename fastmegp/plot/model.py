@@ -103,6 +103,7 @@ def predictions(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax:
     ax.scatter(actual[shown], predicted[shown], s=size, color=BLUE, alpha=0.65, linewidths=0, zorder=3)
     if coverage is not None and getattr(model, "intervals_", True) is not None:
         low, high = model.predict_interval(X, coverage).T
+        low, high = np.nan_to_num([low, high], nan=np.nan, neginf=ends[0], posinf=ends[1])  # to the picture's edges
         held, rows = np.mean((low <= actual) & (actual <= high)), np.argsort(predicted)[shown]
         label = f"{100 * coverage:g}% interval\n(holds {held:.0%} of these)"
         ax.fill_betweenx(predicted[rows], low[rows], high[rows], color=BLUE, alpha=0.13, linewidth=0, label=label)

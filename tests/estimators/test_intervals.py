@@ -188,7 +188,9 @@ def test_a_forecasts_interval_grows_with_the_horizon_as_a_random_walks_errors_do
     rng, time = np.random.default_rng(0), np.arange(4000.0)
     horizons = time % 100 + 1
     y = np.sqrt(horizons)[:, None] * rng.normal(size=(4000, 1))
-    data = Dataset(table=time[:, None], inputs=(Input("t"),), targets=y, weights=np.ones(4000), groups=None, rows=time)
+    data = Dataset(
+        table=time[:, None], inputs=(Input("t"),), targets=y, weights=np.ones(4000), groups=None, rows=time, time=time
+    )
     held_out = Predictions(predicted=0 * y, targets=y, weights=data.weights, folds=time // 100)
     intervals = calibrate(data, np.arange(4000), held_out, np.zeros(1), Forecast(0, horizons))
     ahead = np.array([20, 80, 320, 4100])
