@@ -16,6 +16,7 @@ from scripts.megp import tables
 # For each command: the start of a table's title, one of its columns, and the range that the column must lie in.
 QUICK = {
     "scoreboard --methods fastmegp paper histgb": ("r2", "friedman, held out", 0.9, 1),
+    "series --methods fastmegp": ("Mean absolute error", "fastmegp", 0, 1.5),
     "raw_tables --methods fastmegp": ("Mean test R²", "fastmegp", 0.85, 1),
     "features --methods fastmegp": ("Test R²", "fastmegp", 0.8, 1),
     "engine authors threads": ("authors", "r2", 0.9, 1),

@@ -46,10 +46,11 @@ def assign_folds(
 
 def forward_folds(time: np.ndarray, sample: np.ndarray, count: int) -> np.ndarray:
     """Put the earlier half of the sample in fold 0, and the rest in consecutive blocks. One time has one fold."""
-    ordered = np.sort(time[sample])
-    starts = ordered[(len(sample) * np.linspace(0.5, 1, count)[:-1]).astype(np.intp)]
-    second = ordered[min(ordered.searchsorted(ordered[0], "right"), len(sample) - 1)]
-    return np.unique(np.maximum(starts, second)).searchsorted(time, "right")
+    for ordered in (np.sort(time[sample]), np.unique(time[sample])):  # The second serves if most rows are of one time.
+        starts = ordered[(len(ordered) * np.linspace(0.5, 1, count)[:-1]).astype(np.intp)]
+        if len(starts := np.unique(starts[starts > ordered[0]])) > 1:
+            break
+    return starts.searchsorted(time, "right")
 
 
 def training_rows(data: Dataset, folds: np.ndarray, fold: int) -> np.ndarray:

@@ -70,7 +70,7 @@ def _index_dates(X: Any) -> np.ndarray | None:
     """Return the dates of a pandas frame's index, if they order its rows."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     index = nw.maybe_get_index(frame) if isinstance(frame, nw.DataFrame) else None
-    if not hasattr(index, "dayofweek") or index.hasnans:  # type: ignore[union-attr]
+    if not hasattr(index, "day_of_week") or index.hasnans:  # type: ignore[union-attr]
         return None
     values = _times(index, len(frame))
     return values if _share_in_order(values) >= _IN_ORDER else None

@@ -14,12 +14,14 @@ from ..evolution import descriptors
 from ..model.model import Model
 from ..objectives import Objective, Predictions
 from ..objectives.losses import Loss
+from ..objectives.regression import Regression
 from ..objectives.response import Response
 from . import choice, crossfit, fisher, plan, refit
 from .blend import blend
 from .crossfit import Track
 from .options import Options, check_memory
 from .problem import Problem, standardised
+from .series import Baseline
 
 SEARCH_ROWS = 40_000  # The greedy search sees a random sample of at most this many rows,
 SEARCH_VALUES = 20_000_000  # and of at most this many cells.
@@ -65,6 +67,8 @@ class Fit:
 def fit(data: Dataset, objective: Objective, options: Options) -> tuple[Fit, Predictions]:
     """Return the fit of `data`, and its predictions of the rows that its folds held out."""
     started = TIME.now()
+    if data.time is not None and options.n_folds == 2:  # The first fold is not scored, and the others judge each other.
+        options = replace(options, n_folds=3)
     # The published algorithm takes the table as it comes.
     screened = options.drop_outliers and options.variation == "greedy"
     wild = outliers.before_fitting(data, objective.measured) if screened else []
@@ -72,13 +76,29 @@ def fit(data: Dataset, objective: Objective, options: Options) -> tuple[Fit, Pre
     # A fit that may have to be done again takes only a third of the time allowed.
     pilot = checked and options.deadline < np.inf and outliers.in_doubt(data, wild)
     deadline = started + (options.deadline - started) / 3 if pilot else options.deadline
-    result, rows, held_out = _fit_without(data, objective, wild, replace(options, deadline=deadline))
+    result, rows, held_out = _fit_around_baseline(data, objective, wild, replace(options, deadline=deadline))
     has_time = options.deadline - TIME.now() > TIME.now() - started
     if pilot or (checked and has_time):
         more = outliers.after_fitting(data, data.rows.searchsorted(rows), held_out.predicted[:, 0])
         if more or (has_time and pilot and result.stop_reason == "max_time"):
-            result, _, held_out = _fit_without(data, objective, wild + more, options)
+            result, _, held_out = _fit_around_baseline(data, objective, wild + more, options)
     return result, held_out
+
+
+def _fit_around_baseline(
+    data: Dataset, objective: Objective, wild: list[Outlier], options: Options
+) -> tuple[Fit, np.ndarray, Predictions]:
+    """Do as `_fit_without` does, but leave the trend and the cycles of a regression in time order to a baseline."""
+    if data.time is None or not isinstance(objective, Regression):
+        return _fit_without(data, objective, wild, options)
+    kept = data.without([cell.row for cell in wild])
+    if (baseline := Baseline.of(kept, objective)) is None:
+        return _fit_without(data, objective, wild, options)
+    result, rows, held_out = _fit_without(baseline.removed(kept), Regression(baseline.loss), [], options)
+    specimens = np.pad(result.specimens, (0, data.rows[-1] - kept.rows[-1]), constant_values=-1)
+    result = replace(result, specimens=specimens, outliers=sorted(wild, key=lambda cell: cell.row))
+    held_out = baseline.forecasts(held_out, kept.select(kept.rows.searchsorted(rows)))
+    return replace(result, model=baseline.added(result.model), data=baseline.restored(result.data)), rows, held_out
 
 
 def _fit_without(

@@ -76,7 +76,7 @@ def test_the_order_is_remembered_and_the_scores_look_forward(cli):
     out = cli("fit past.csv -t sales --date-order mdy -o m.json --report r.html")
     assert "date, mdy; orders the rows" in out and "These are forecasts" in out and "from 1 input" in out
     result = pd.read_csv(io.StringIO(cli("predict m.json next.csv")))
-    assert result.when.tolist() == frame.when[84:].tolist() and result.sales_predicted.idxmax() == 6
+    assert result.when.tolist() == frame.when[84:].tolist() and abs(result.sales_predicted - y[84:]).max() < 6
     frame.assign(when=months)[84:].to_excel("next.xlsx", index=False)
     cli("predict m.json next.xlsx -o out.xlsx")
     np.testing.assert_allclose(pd.read_excel("out.xlsx").sales_predicted, result.sales_predicted)

@@ -1,0 +1,108 @@
+"""A regression in time order: take out the trend and the cycles, let the ensemble fit the rest, and put them back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..data import trend
+from ..data.dataset import Dataset
+from ..data.features import with_fills
+from ..data.trend import Trend
+from ..model.columns import Ranked
+from ..model.link import MAX_EXPONENT, Link
+from ..model.model import Model
+from ..objectives import Predictions
+from ..objectives.regression import LOSSES, Regression
+from ..trees.layout import column_node
+
+_FEWEST_TIMES = 8
+_HEADROOM = 1.5  # on the logarithm's scale, above the largest target and the trend's rise to come
+_REACH = 1.0  # Another input's straight line goes on for this many of its widths beyond its range.
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A trend, and its fit to every row as a model whose sums are on the link's scale."""
+
+    trend: Trend
+    model: Model
+    loss: str  # by which to fit what it leaves
+
+    @classmethod
+    def of(cls, data: Dataset, objective: Regression, left_out: frozenset[int] = frozenset()) -> "Baseline | None":
+        """Return the baseline, unless the rows have no time or it explains nothing. It reads no `left_out` input."""
+        y = data.targets[:, 0]
+        if data.time is None or data.time_input is None or data.time_input in left_out or data.targets.shape[1] > 1:
+            return None
+        design = trend.Design.of(data, left_out)
+        if len(np.unique(design.time)) < _FEWEST_TIMES or not np.ptp(design.y):
+            return None
+        names = _losses(objective, data.targets)
+        tried = {name: trend.fit(design, data.time_input, not LOSSES[name].identity) for name in names}
+        best = tried[loss := min(names, key=lambda name: tried[name].error)]
+        if (terms := best.terms(data.time_input)) is None:
+            return None
+        columns, weights, intercept = terms
+        values = replace(design.features, columns=tuple(columns)).values(data.table)
+        bounds = np.column_stack([values.min(axis=1), values.max(axis=1)])
+        bounds += _REACH * np.diff(bounds) * [-1, 1]
+        for i, column in enumerate(columns):
+            if isinstance(column, Ranked):
+                bounds[i] = min(column.values), max(column.values)
+        trees = tuple(column_node(np.arange(len(columns)))[:, None])
+        inputs = with_fills(data.table, data.inputs)
+        link = Link("nonnegative" if y.min() >= 0 else "identity")
+        if best.logarithmic:
+            rise = weights[0] * (bounds[0, 1] - values[0].max())  # that the trend has yet to make
+            link = Link("log", float(min(np.log(y.max()) + rise + _HEADROOM, MAX_EXPONENT)))
+        return cls(
+            best, Model(inputs, tuple(columns), trees, bounds, weights[:, None], np.array([intercept]), link), loss
+        )
+
+    def removed(self, data: Dataset) -> Dataset:
+        """Return the data with targets less the baseline, or over it."""
+        return self._moved(data, -self.model.sums(data.table))
+
+    def restored(self, data: Dataset) -> Dataset:
+        """Undo `removed`."""
+        return self._moved(data, self.model.sums(data.table))
+
+    def _moved(self, data: Dataset, sums: np.ndarray) -> Dataset:
+        if not self.trend.logarithmic:
+            return replace(data, targets=data.targets + sums)
+        weights = data.weights * self._exposure(-sums)
+        return replace(data, targets=data.targets * np.exp(sums), weights=weights / weights.max())
+
+    def _exposure(self, sums: np.ndarray) -> np.ndarray | float:
+        """A count over its baseline is a rate, whose weight is that baseline."""
+        return np.exp(sums[:, 0] - sums.max()) if self.loss == "poisson" else 1.0
+
+    def added(self, model: Model) -> Model:
+        """Return the sum of the baseline and a model of what it left."""
+        own, first = self.model, len(model.columns)
+        return replace(
+            model,
+            columns=model.columns + own.columns,
+            trees=(*column_node(first + np.arange(len(own.columns)))[:, None], *model.trees),
+            bounds=np.vstack([own.bounds, model.bounds]),
+            weights=np.vstack([own.weights, model.weights]),
+            intercept=own.intercept + model.intercept,
+            link=own.link,
+        )
+
+    def forecasts(self, held_out: Predictions, rows: Dataset) -> Predictions:
+        """Add to the predictions of what the baseline left its own forecasts of these held-out `rows`."""
+        sums = self.model.sums(rows.table)
+        weights = held_out.weights * self._exposure(-sums)
+        for fold in () if held_out.folds is None else np.unique(held_out.folds):
+            block = held_out.folds == fold
+            sums[block, 0] = self.trend.forecast(rows.table[block], np.asarray(rows.time)[block])
+        sums += np.log(np.maximum(held_out.predicted, 1e-300)) if self.trend.logarithmic else held_out.predicted
+        weights *= held_out.weights.sum() / weights.sum()
+        return replace(held_out, predicted=self.model.link.mean(sums), targets=rows.targets, weights=weights)
+
+
+def _losses(objective: Regression, targets: np.ndarray) -> list[str]:
+    """Return the losses to try. Growth compounds however narrow its range, so a logarithm is tried if it can be."""
+    names = [loss.name for loss in objective.losses(targets)]
+    return [*names, "gamma"] if objective.loss == "auto" and len(names) == 1 and targets.min() > 0 else names
