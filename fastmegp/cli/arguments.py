@@ -79,8 +79,8 @@ def picked_formula(model: Any, args: argparse.Namespace, needed: bool = False) -
     """Return the formula that `add_limits`' options pick, or None if they ask for none and none is `needed`."""
     if not (needed or args.terms or args.size or getattr(args, "formula", False)):
         return None
-    if not hasattr(model, "formula"):
-        raise ValueError("a classifier has no formula; use the whole model, which exports to python, c or sql")
+    if len(getattr(model, "classes_", ())) > 2:
+        raise ValueError("a model of more than two classes has no single formula; use the whole model")
     return model.formula(args.terms, args.size)
 
 

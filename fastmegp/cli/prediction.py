@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..model.calendar import YEAR
 from ..model.columns import Input, given
+from . import exposure
 from .names import loose, match
 from .output import counted, listing, note
 from .record import Record
@@ -65,10 +66,24 @@ def new_columns(
     """Return the predictions of the formula, or else of the model, under names that the table does not have yet."""
     rows = X if hasattr(model, "feature_names_in_") else X.to_numpy()
     added = _predictions(formula or model, rows, list(X.columns), record, coverage)
+    if record.exposure:
+        added = _with_exposure(added, record, coverage, table)
     taken = {loose(name) for name in table.names}
     suffixes = (f"_{n}" if n > 1 else "" for n in range(1, len(taken) + 2))
     suffix = next(s for s in suffixes if taken.isdisjoint(loose(name + s) for name in added))
     return {name + suffix: column for name, column in added.items()}
+
+
+def _with_exposure(
+    added: dict[str, np.ndarray], record: Record, coverage: float, table: Table
+) -> dict[str, np.ndarray]:
+    """Turn a model's rates into counts, if the table has the exposures."""
+    stem, name = f"{record.target}_", match([record.exposure or ""], table.names).get(record.exposure or "")
+    rates, marks = added[f"{stem}predicted"], {key: x for key, x in added.items() if key == "outside_range"}
+    if name is None:
+        note(f"The table has no column {record.exposure!r}, so only the rate for each unit of it is predicted")
+    counts = {} if name is None else exposure.counts(rates, table[name], record.overdispersion, coverage)
+    return {stem + key: column for key, column in (counts | {"rate": rates}).items()} | marks
 
 
 def _predictions(model: Any, X: Any, names: list[str], record: Record, coverage: float) -> dict[str, np.ndarray]:

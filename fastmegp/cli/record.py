@@ -30,6 +30,8 @@ class Record:
     delimiter: str | None = None
     date_orders: dict[str, str] = field(default_factory=dict)  # by column, where the table or the user settled one
     time: str | None = None  # the column that ordered the rows, so that the scores are of forecasts
+    exposure: str | None = None  # the column that the target was divided by
+    overdispersion: float = 0.0  # of the counts, given their exposures
     template: str | None = None  # the user's own equation, which then stands for the model
 
     def attach(self, model: Any) -> None:

@@ -12,6 +12,12 @@ from .output import aligned, counted, listing, printable, row_ranges
 from .record import Record
 
 _TERMINAL_ROWS = 30
+_LOSSES = {
+    "squared_error": "squared_error",
+    "huber": "huber",
+    "poisson": "poisson, with a log link",
+    "gamma": "gamma, with a log link",
+}
 _WIDTH = 80  # of a formula in the table of sizes
 
 
@@ -29,17 +35,23 @@ def headline(model: Any, record: Record) -> str:
     """Say what the model predicts, and from what."""
     kind = "Classification" if is_classifier(model) else "Regression"
     target = f" of {record.target}" if record.target else ""
+    target += f" per unit of {record.exposure}" if record.exposure else ""
     rows = f" on {counted(record.rows, 'row')}" if record.rows else ""
     return f"{kind}{target} from {counted(len(given(model.inputs_)), 'input')}{rows}"
 
 
 def sections(model: Any, record: Record, terms: int | None, size: int | None) -> list[Section]:
-    """Describe the columns, the scores and, for a regressor, the formulas."""
+    """Describe the columns, the scores and the formulas."""
     if is_classifier(model):
-        return [_columns(model, record), _scores(model, record, None), *_outliers(record)]
+        return [
+            _columns(model, record),
+            _scores(model, record, None),
+            *_outliers(record),
+            *_log_odds(model, terms, size),
+        ]
     formula = model.formula(terms, size)
     parts = [_columns(model, record), _scores(model, record, formula), *_outliers(record)]
-    parts.append(Section("Formula", formula=f"{record.target or 'y'} = {formula}", remark=_verdict(model)))
+    parts.append(Section("Formula", formula=f"{_subject(record)} = {formula}", remark=_verdict(model)))
     if "days(" in str(formula) and any(entry.is_date for entry in model.inputs_):
         parts[-1] = replace(parts[-1], remark=f"days() counts from 1970-01-01. {parts[-1].remark}".strip())
     if formula.constants:
@@ -49,6 +61,22 @@ def sections(model: Any, record: Record, terms: int | None, size: int | None) ->
         remark = "--terms N or --size N chooses among these."
         parts.append(Section("Size against accuracy", [["terms", "size", "R²", "formula"], *rows], remark=remark))
     return parts
+
+
+def _subject(record: Record) -> str:
+    return (record.target or "y") + (f" / {record.exposure}" if record.exposure else "")
+
+
+def _log_odds(model: Any, terms: int | None, size: int | None) -> list[Section]:
+    found = model.formula(terms, size) if model.fronts_ else {}
+    return [
+        Section(
+            f"Formula for {label}",
+            formula=f"log-odds = {formula}",
+            remark=f"It explains {max(formula.cv_score, 0):.0%} of the deviance.",
+        )
+        for label, formula in (found if isinstance(found, dict) else {model.classes_[1]: found}).items()
+    ]
 
 
 def _verdict(model: Any) -> str:
@@ -76,7 +104,7 @@ def _constants(formula: Any, record: Record) -> Section:
         rows.append([constant.name, value, *(spread if known else ["not determined", ""]), unit])
     with_units = any(constant.unit is not None for constant in constants)
     table = rows if with_units else [row[:-1] for row in rows]
-    return Section("Constants", table, formula=f"{record.target or 'y'} = {formula.shape}")
+    return Section("Constants", table, formula=f"{_subject(record)} = {formula.shape}")
 
 
 def _to_error(value: float, error: float) -> str:
@@ -148,6 +176,7 @@ def _scores(model: Any, record: Record, formula: Any) -> Section:
     remarks = []
     if formula is not None:
         rows.append([f"formula of {counted(formula.n_terms, 'term')}", _score(formula.cv_score)])
+        remarks.append(f"Loss: {_LOSSES[model.loss_]}{', chosen from the data' * (model.loss == 'auto')}.")
         if model.cv_score_ < 0.05:
             remarks.append("The inputs say little about the target: a constant would score 0.")
     if record.rows:

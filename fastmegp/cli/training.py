@@ -41,6 +41,7 @@ class TrainingData:
     X: pd.DataFrame
     y: np.ndarray
     weights: np.ndarray | None
+    exposure: np.ndarray | None
     groups: np.ndarray | None
     left_out: dict[str, str]  # why, by column
     units: dict[str, str]  # of the columns that were numbers written as text; "" for none
@@ -74,7 +75,7 @@ def read(args: Namespace) -> TrainingData:
     for name in table.names:
         role = roles.get(name)
         try:
-            if role in ("weights", "groups"):
+            if role in ("weights", "groups", "exposure"):
                 extras[role], left_out[name] = _complete(table[name], role, kept), f"the rows' {role}"
             elif role == "drop":
                 left_out[name] = "dropped"
@@ -104,6 +105,7 @@ def read(args: Namespace) -> TrainingData:
         X=X,
         y=y[kept],
         weights=extras.get("weights"),
+        exposure=extras.get("exposure"),
         groups=extras.get("groups"),
         left_out=left_out,
         units=units,
@@ -128,7 +130,7 @@ def _roles(table: Table, args: Namespace) -> dict[str, str]:
     if args.time and (args.no_time or args.groups):
         raise ValueError("--time says which rows to hold out, so it cannot go with --groups or --no-time")
     roles = {table.name(args.target): "target"}
-    for role in ("drop", "numeric", "categorical", "groups", "weights", "time"):
+    for role in ("drop", "numeric", "categorical", "groups", "weights", "exposure", "time"):
         typed = getattr(args, role) or []
         for name in map(table.name, [typed] if isinstance(typed, str) else typed):
             if roles.setdefault(name, role) != role:
@@ -148,7 +150,13 @@ def _target(column: Column, args: Namespace) -> tuple[np.ndarray, bool]:
     values = column.measurements(", or --task classification if these are labels")
     present = values[~np.isnan(values)]
     distinct = np.unique(present)
-    coded = bool((distinct % 1 == 0).all()) and len(distinct) <= _FEW_VALUES and len(present) >= 3 * len(distinct)
+    amounts = args.task is None and (args.exposure or args.loss != "auto")
+    coded = (
+        not amounts
+        and bool((distinct % 1 == 0).all())
+        and len(distinct) <= _FEW_VALUES
+        and len(present) >= 3 * len(distinct)
+    )
     if args.task is None and coded and len(distinct) > 2:
         raise ValueError(
             f"the target {column.name!r} takes only the values {listing([label(x) for x in distinct], 10)}; "
@@ -238,11 +246,11 @@ def _counts_rows(column: Column, values: np.ndarray) -> bool:
 
 
 def _complete(column: Column, role: str, kept: np.ndarray) -> np.ndarray:
-    """Return the weights or the groups, which every fitted row needs."""
-    values = column.numbers() if role == "weights" else column.labels()
-    bad = ~(values >= 0) if role == "weights" else pd.isna(values)
+    """Return the weights, the exposures or the groups, which every fitted row needs."""
+    values = column.labels() if role == "groups" else column.numbers()
+    bad = pd.isna(values) if role == "groups" else ~(values >= 0 if role == "weights" else values > 0)
     for row in column.table.rows[bad & kept][:1]:
-        need = "a weight of 0 or more" if role == "weights" else "a group"
+        need = {"weights": "a weight of 0 or more", "exposure": "an exposure above 0", "groups": "a group"}[role]
         raise ValueError(f"--{role} {word(column.name)}: row {row} needs {need}; fill it in or use --skip-rows {row}")
     if len(set(values[kept])) < 2 and role == "groups":
         raise ValueError(f"--groups {word(column.name)}: every row is in one group, so none can be held out")

@@ -1,26 +1,34 @@
 """The classifier."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import checks
 from .._runtime.schema import Field
-from ..model import document
-from ..objectives import Classes, Objective
+from ..data.dataset import Dataset
+from ..ensemble.fitting import Fit
+from ..ensemble.options import Options
+from ..model import document, front
+from ..model.formula import Formula
+from ..objectives import Classes, Objective, Predictions
 from ..objectives.classes import MAX_CLASSES
 from ..objectives.losses import LogLoss, Loss
+from . import formulas, log_odds
 from .megp import BaseMEGP
 
 
 class MEGPClassifier(ClassifierMixin, BaseMEGP):
     __doc__ = f"""Classification by an average of evolved expressions.
 
-    The ridge heads fit class indicators. A softmax layer, fitted to their out-of-fold outputs and
+    The heads fit log-odds by log loss. A softmax layer, fitted to their out-of-fold outputs and
     folded into the weights, makes `model_` give one logit per class of `classes_`. Besides the
     parameters below it takes `class_weight`: "balanced", or a dict from labels to weights.
     {BaseMEGP.__doc__}"""
@@ -75,15 +83,57 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
             checks.bounded("each class_weight", weight, 0, 1e100)
         return weights * np.array([given.get(label, 1.0) for label in labels])[y]
 
+    def _finish(self, data: Dataset, fit: Fit, held_out: Predictions, options: Options) -> None:
+        rows = replace(fit.data.select(fit.sample), weights=fit.search.problem.data.weights)
+        self.fronts_ = log_odds.fronts(rows, self.model_, self.feature_importances_, options)
+
+    def formulas(self) -> list[Formula] | dict[Any, list[Formula]]:
+        """Return the formulas for the log-odds of `classes_[1]`, smallest first: each scores better than the last.
+
+        For more than two classes, return them by label, each class against the rest.
+        """
+        return self._by_label(self._formulas())
+
+    def formula(self, max_terms: int | None = None, max_size: int | None = None) -> Formula | dict[Any, Formula]:
+        """Return a short formula for the log-odds of `classes_[1]`, or by label for each of more than two classes.
+
+        Its `cv_score` is the share of the training deviance that it explains, less an allowance for its constants.
+
+        Parameters
+        ----------
+        max_terms : int, optional
+            The most parts in the outermost sum, besides the intercept.
+        max_size : int, optional
+            The most nodes.
+        """
+        pairs = zip(self._formulas(), self.fronts_, strict=True)
+        return self._by_label([formulas.pick(found, its.chosen, max_terms, max_size) for found, its in pairs])
+
+    def _formulas(self) -> list[list[Formula]]:
+        check_is_fitted(self, "fronts_")
+        if len(self.classes_) > log_odds.MAX_CLASSES:
+            raise ValueError(f"a classifier of over {log_odds.MAX_CLASSES} classes has no formula")
+        if not self.fronts_:
+            raise ValueError("this classifier was saved without formulas; fit it again to get them")
+        encode = copy(self)._encode  # A later fit must not change how these formulas read a table.
+        return [[Formula(entry, self.inputs_, encode) for entry in its.entries] for its in self.fronts_]
+
+    def _by_label(self, found: list[Any]) -> Any:
+        return found[0] if len(found) == 1 else dict(zip(self.classes_.tolist(), found, strict=True))
+
     def _output_names(self) -> dict[str, Any]:
         return {"classes": document.plain_labels(self.classes_)}
 
     def _saved(self) -> dict[str, Any]:
-        return super()._saved() | {"classes": document.write_classes(self.classes_)}
+        own = {"classes": document.write_classes(self.classes_), "log_odds": list(map(front.write, self.fronts_))}
+        return super()._saved() | own
 
     def _restore(self, content: Field) -> None:
         super()._restore(content)
         self.classes_ = document.read_classes(content["classes"], len(self.model_.intercept))
+        self.fronts_ = tuple(front.read(item, self.inputs_) for item in content["log_odds"].items())
+        wanted = 1 if len(self.classes_) == 2 else len(self.classes_)
+        content["log_odds"].require(len(self.fronts_) in (0, wanted), f"empty, or a list of {wanted} fronts")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return (rows, classes) probabilities, in the order of `classes_`."""

@@ -87,14 +87,14 @@ def new_teacher(specimens: Dataset, options: Common) -> Teacher:
     return teacher_of(found.model, r2(held_out), shares)
 
 
-def of_ensemble(rows: Rows, teacher: Teacher, options: Options) -> Front:
-    """Search on a budget that adds about a quarter to the ensemble's fit."""
+def of_ensemble(rows: Rows, teacher: Teacher, options: Options, share: float = 1.0) -> Front:
+    """Search on this share of a budget that adds about a quarter to the ensemble's fit."""
     functions = spelt_out(options.settings.get("functions"))
     known = Knowledge(functions=functions, relevance=teacher.importances, teacher=lambda: teacher)
     effort = min(_EFFORT * (len(rows.specimens.rows) / 1000) ** 0.7, _MAX_EFFORT)
     effort *= 0.1 if options.variation == "blind" else 1.0  # The paper's one run is over in moments.
     effort = max(2 * effort, _LAW_EFFORT) if teacher.error < _LAWFUL and options.variation == "greedy" else effort
-    budget = Budget(effort=effort, seed=options.seed, threads=options.threads, clock=Clock(options.deadline))
+    budget = Budget(effort=share * effort, seed=options.seed, threads=options.threads, clock=Clock(options.deadline))
     front = find(rows, known, budget)
     if options.n_folds == 1:  # The user asked for nothing to be held out.
         return replace(front, entries=tuple(replace(entry, cv_score=np.nan) for entry in front.entries))
@@ -167,6 +167,17 @@ def _rising(entries: list[Entry], chosen: int, rows: int) -> Front:
     return Front(tuple(kept), index)
 
 
+def pick(front: list[Formula], chosen: int, max_terms: int | None, max_size: int | None) -> Formula:
+    """Return the chosen formula or, given limits, the best within them."""
+    terms = np.inf if max_terms is None else checks.whole("max_terms", max_terms, 1)
+    nodes = np.inf if max_size is None else checks.whole("max_size", max_size, 1)
+    if max_terms is None and max_size is None:
+        return front[chosen]
+    if not (within := [formula for formula in front if formula.n_terms <= terms and formula.size <= nodes]):
+        raise ValueError(f"no formula is so short: the first has {front[0].n_terms} terms and size {front[0].size}")
+    return within[-1]
+
+
 class FormulasMixin:
     """For a `TableEstimator` that has a `front_`."""
 
@@ -191,11 +202,4 @@ class FormulasMixin:
         max_size : int, optional
             The most nodes.
         """
-        terms = np.inf if max_terms is None else checks.whole("max_terms", max_terms, 1)
-        nodes = np.inf if max_size is None else checks.whole("max_size", max_size, 1)
-        front = self.formulas()
-        if max_terms is None and max_size is None:
-            return front[self.front_.chosen]
-        if not (within := [formula for formula in front if formula.n_terms <= terms and formula.size <= nodes]):
-            raise ValueError(f"no formula is so short: the first has {front[0].n_terms} terms and size {front[0].size}")
-        return within[-1]
+        return pick(self.formulas(), self.front_.chosen, max_terms, max_size)

@@ -86,7 +86,10 @@ class Entry:
     @property
     def known(self) -> Uncertainty:
         if self.uncertainty is None:
-            raise ValueError("this formula was saved without its errors; fit the model again to get intervals")
+            raise ValueError(
+                "this formula has no intervals: it is of log-odds, or was saved without its errors; "
+                "for a regressor, fit the model again to get intervals"
+            )
         return self.uncertainty
 
     def interval(self, leaves: Leaves, coverage: float) -> tuple[Any, Any]:

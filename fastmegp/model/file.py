@@ -64,6 +64,8 @@ def _from_format_1(root: Field) -> None:
         root.value["chosen"] = sum(entry["n_terms"].whole(0) <= 5 for entry in root["front"].items(1)) - 1
         if root["intervals"].value is not None:
             root.value["intervals"] = of_one_width(root["intervals"])
+    if root["estimator"].value == "classifier":
+        root.value["log_odds"] = []
     if isinstance(pairs := root["parameters"].get("class_weight").value, list):
         root["parameters"].value["class_weight"] = {"pairs": pairs}
 

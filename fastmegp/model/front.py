@@ -54,6 +54,8 @@ def _entry(field: Field, inputs: tuple[Input, ...]) -> Entry:
     field["constants"].require(len(names) == len(constants), "of distinct names")
     shape = _expression(field["shape"], inputs, names)
     fitted = len(constants) + sum(len(pairs) + 1 for _, _, pairs, _ in fitted_lookups(shape))
+    if field["uncertainty"].value is None:
+        return Entry(*printed, shape, constants)
     return Entry(*printed, shape, constants, _uncertainty(field["uncertainty"], fitted, inputs))
 
 

@@ -35,7 +35,7 @@ class Response:
         return Expansion(np.maximum(deviance, 0), descent, curvature)
 
     @cached_property
-    def _null(self) -> float:
+    def null(self) -> float:
         """The mean deviance of a constant."""
         constant = self.of_mean(np.average(self.targets, axis=0, weights=self.weights)[None])
         deviance = self._expand(np.repeat(constant, len(self.targets), axis=0)).deviance
@@ -43,14 +43,14 @@ class Response:
 
     def unexplained(self, sums: np.ndarray) -> float:
         """Return the mean deviance, as a share of a constant's."""
-        return float(np.average(self._expand(sums).deviance, weights=self.weights)) / self._null
+        return float(np.average(self._expand(sums).deviance, weights=self.weights)) / self.null
 
     def errors(self, sums: np.ndarray) -> np.ndarray:
         """Return deviance residuals, whose mean square is `unexplained`. Those of a blend are near their blend."""
         if self.loss.quadratic:
             return sums - self.targets
         deviance, descent, _ = self._expand(sums)
-        return -descent * np.sqrt(deviance / self._null / (np.einsum("rt,rt->r", descent, descent) + 1e-300))[:, None]
+        return -descent * np.sqrt(deviance / self.null / (np.einsum("rt,rt->r", descent, descent) + 1e-300))[:, None]
 
     def working(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the working response and weights, whose least-squares fit is a step of Fisher scoring from `sums`."""

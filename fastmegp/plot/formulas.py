@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from sklearn.base import is_regressor
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from ..model.calendar import fill_parts
@@ -41,8 +42,8 @@ def curve(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax: Axes 
     -------
     Axes
     """
-    if not isinstance(model, Formula) and not hasattr(model, "formula"):
-        raise ValueError("curve draws a formula, which only a regressor has")
+    if not isinstance(model, Formula) and not is_regressor(model):
+        raise ValueError("curve draws the formula of a regressor")
     formula, table, inputs = (model if isinstance(model, Formula) else model.formula())._decoupled(X)
     actual = column_or_1d(y, dtype=np.float64)
     check_consistent_length(table, actual)
@@ -94,8 +95,8 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    if not hasattr(model, "formulas"):
-        raise ValueError("front draws formulas, which only a regressor has")
+    if isinstance(model, Formula) or not is_regressor(model):
+        raise ValueError("front draws the formulas of a regressor")
     points = np.array([(formula.size, formula.cv_score) for formula in model.formulas()])
     if np.isnan(points[:, 1]).all():
         raise ValueError("front needs cross-validated scores: fit with n_folds of 2 or more")

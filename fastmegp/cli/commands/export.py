@@ -45,6 +45,10 @@ def run(args: Namespace) -> None:
         spell = {"latex": formula.latex, "text": formula.__str__}.get(language)
         source = spell() if spell else formula.export(language, **options)
     names = [entry.name for entry in model.inputs_ if not entry.part]
+    if formula is not None and hasattr(model, "classes_"):
+        note(f"The formula gives the log-odds of {model.classes_[1]}; its probability is 1/(1 + exp(-log-odds))")
+    if record.exposure:
+        note(f"It gives the rate for each unit of {record.exposure}; multiply by {record.exposure} for a count")
     if language == "spreadsheet":
         note(f"From A2 rightwards, the formula expects: {listing(names, 50)}")
     if language == "spreadsheet" and args.coverage:

@@ -38,6 +38,13 @@ def declare(parser: ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="forecast later rows from earlier ones (default: a column of dates in order)")
     add("--no-time", action="store_true", help="the rows are no series, though they look like one")
     add("--weights", metavar="COLUMN", help="each row's weight")
+    add("--exposure", metavar="COLUMN", help="the time or size over which each row's target was counted")
+    add(
+        "--loss",
+        choices=["auto", "squared_error", "huber", "poisson", "gamma"],
+        default="auto",
+        help="for a numeric target (default: chosen from the target and held-out rows)",
+    )
     add = parser.add_argument_group("the formula").add_argument
     add("--template", metavar="TEXT", help='your own equation, such as "Vm*conc/(K + conc)"; f(a, b) is searched for')
     pairs: dict[str, Any] = arguments.LIST | {"type": arguments.assignment}
@@ -64,13 +71,13 @@ def run(args: Namespace) -> None:
     from ... import DataWarning
     from ..._runtime.files import write_text
     from ...estimators.base import CellWarning
-    from .. import summary, training
+    from .. import exposure, summary, training
     from ..baseline import linear_score, scored_rows
     from ..record import Record
 
     check_outputs([args.output, args.report], [args.table], args.force)
     report = args.report and import_module("..report", __package__)  # A missing matplotlib is found before the fit.
-    data = training.read(args)
+    data, args.loss = exposure.prepared(training.read(args), args.loss)
     for line in data.notes():
         note(line)
     # The summary names outliers by the file's rows, and the reader has asked about numbers that may mark gaps.
@@ -93,6 +100,8 @@ def run(args: Namespace) -> None:
         delimiter=data.table.sheet.delimiter,
         date_orders=data.date_orders,
         time=data.time,
+        exposure=args.exposure and data.table.name(args.exposure),
+        overdispersion=exposure.overdispersion(data, model),
         template=args.template,
     )
     record.attach(model)
@@ -136,7 +145,7 @@ def _fitted(args: Namespace, data: "TrainingData") -> Any:
     )
     shared["max_time"] = args.max_time and _ENSEMBLE_SHARE * args.max_time
     known = [name for name in names if name in parameters.FUNCTIONS]
-    model = MEGPRegressor(generations=args.generations, functions=known or None, **shared)
+    model = MEGPRegressor(loss=args.loss, generations=args.generations, functions=known or None, **shared)
     law._fit_ensemble(model, *rows)
     return model
 

@@ -30,6 +30,8 @@ def run(args: Namespace) -> None:
     check_table_name(args.output)
     model, record = load(args.model)
     formula = arguments.picked_formula(model, args, needed=bool(record.template))
+    if formula is not None and hasattr(model, "classes_"):
+        raise ValueError("a classifier predicts with the whole model; `fastmegp export` writes its log-odds formula")
     table, columns = prediction.read(args.table, ReadOptions.of(args), model, record)
     inputs = [entry for entry in model.inputs_ if not entry.part]
     X = pd.DataFrame({entry.name: prediction.values(columns[entry.name], entry, record) for entry in inputs})
