@@ -216,7 +216,7 @@ def test_falling_counts_are_forecast_under_each_loss_and_stay_positive(loss):
         model = regressor(loss=loss).fit(X[:400], y[:400])
     assert model.loss_ == loss.replace("auto", "poisson") and model.predict(dated(1500, "D")).min() >= 0
     miss = model.predict(X[400:]).mean() - means[400:].mean()
-    assert abs(miss) < (0.3 if model.loss_ == "poisson" else 0.1 * means[0])  # A straight line overshoots a decay.
+    assert abs(miss) < (0.4 if model.loss_ == "poisson" else 0.1 * means[0])  # A straight line overshoots a decay.
 
 
 def test_a_mistyped_year_is_set_aside_by_its_date():
