@@ -1,6 +1,7 @@
 """The rows that a fit learns from."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Dataset:
     min_level_rows: int | None = None  # see `table.kept_levels`
     time: np.ndarray | None = None  # each row's, if later rows are to be forecast from earlier ones
     time_input: int | None = None  # the input that holds it, if one does
+    monotonic: Mapping[int, int] = field(default_factory=dict)  # by input: 1 for never falling, -1 for never rising
 
     def select(self, rows: np.ndarray) -> "Dataset":
         """Return these rows, encoded as they are here."""

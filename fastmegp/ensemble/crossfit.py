@@ -118,14 +118,16 @@ def _start(problem: Problem, styles: list[Style], fold: int, seed: int, workers:
     train = np.flatnonzero(training_rows(problem.data, problem.folds, without))
     held_out = np.flatnonzero(problem.folds == without)
     (columns, views), data = problem.leaves(fold), problem.data
-    runs = []
+    runs, trends = [], problem.trends(len(columns))
     for i, style in enumerate(styles):
         leaves = np.array([column for view in style.views for column in views.get(view, [])])
         if len(leaves) > _MAX_LEAVES and style.settings.steps:
             leaves = _most_related(leaves, columns, data.targets, train)
         busy = len(train) * style.settings.population_size >= _THREADED_WORK
         arguments = columns, data.targets, data.weights, train, held_out, leaves
-        runs.append(Run(style.settings, *arguments, seed + (fold << 32) + (i << 48), workers if busy else 1, clock))
+        runs.append(
+            Run(style.settings, *arguments, seed + (fold << 32) + (i << 48), workers if busy else 1, clock, trends)
+        )
     return runs
 
 

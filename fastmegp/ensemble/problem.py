@@ -9,9 +9,10 @@ from ..data import effects, features
 from ..data.dataset import Dataset
 from ..data.features import Features
 from ..data.folds import training_rows
-from ..model.columns import Column
+from ..model.columns import Column, Ranked, Scaled
 from ..objectives.losses import Loss, Poisson
 from ..objectives.response import Response
+from ..trees.trends import ZERO, sign_of
 
 
 def standardised(data: Dataset, loss: Loss) -> tuple[Dataset, Response, np.ndarray, float]:
@@ -59,6 +60,13 @@ class Problem:
             return self.data.weights
         weights = self.data.weights * np.where(self.folds > 0, 1, 1e-12)
         return weights / weights.mean()
+
+    def trends(self, count: int) -> np.ndarray:
+        """Return the way in which each of `count` leaves must move the target. A flag for gaps has no order."""
+        trends = np.full(count, ZERO)
+        for i, column in enumerate(self.columns if self.data.monotonic else ()):
+            trends[i] = sign_of(self.data.monotonic.get(column.input, 0) * isinstance(column, Scaled | Ranked))
+        return trends
 
     def leaves(self, fold: int) -> tuple[np.ndarray, dict[str, list[int]]]:
         """Return (leaves, rows) values and each view's leaves, as the runs that hold `fold` out see them.

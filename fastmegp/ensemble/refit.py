@@ -9,6 +9,7 @@ from .._runtime.clock import Clock
 from ..data import effects
 from ..data.dataset import Dataset
 from ..data.features import with_fills
+from ..evolution import signed
 from ..evolution.ridge import FLAT
 from ..evolution.run import Archive, extrapolation_margins
 from ..model.columns import Column, Input, Scaled
@@ -107,15 +108,16 @@ def _refit(
     """Refit each elite of one run's archives, each archive with its share. The parts add up to their average."""
     numbers: dict[bytes, int] = {}
     trees: list[np.ndarray] = []
-    limits, wanted, members, shares = [], [], [], []
+    limits, wanted, trends, members, shares = [], [], [], [], []
     for share, archive in chosen:
         index = []
-        for tree, bounds, deviation in zip(archive.trees, archive.bounds.tolist(), archive.deviations, strict=True):
+        for i, tree in enumerate(archive.trees):
             index.append(numbers.setdefault(tree.tobytes(), len(trees)))
             if index[-1] == len(trees):
                 trees.append(tree)
-                limits.append(bounds)
-                wanted.append(deviation)
+                limits.append(archive.bounds[i])
+                wanted.append(archive.deviations[i])
+                trends.append(archive.trends[i])
         members.append(np.array([*index, -1])[archive.members])
         shares += [share / len(archive.members)] * len(archive.members)
     ranges = np.reshape(limits, (-1, 2))
@@ -126,7 +128,7 @@ def _refit(
         deviations = np.sqrt(np.maximum(moments.products.diagonal(), 0))
         varies = deviations > FLAT * (1 + abs(moments.means))
         scales = np.divide(np.take(wanted, used), deviations, np.zeros(len(used)), where=varies)
-        weights = _solve(moments.products, scales, slots, odds, penalty / len(design.table))
+        weights = _solve(moments.products, scales, slots, odds, penalty / len(design.table), np.take(trends, used))
         yield Terms(
             trees=some,
             bounds=moments.bounds,
@@ -149,7 +151,7 @@ def _batches(slots: np.ndarray, shares: np.ndarray) -> Iterator[tuple[np.ndarray
 
 
 def _solve(
-    products: np.ndarray, scales: np.ndarray, slots: np.ndarray, shares: np.ndarray, penalty: float
+    products: np.ndarray, scales: np.ndarray, slots: np.ndarray, shares: np.ndarray, penalty: float, trends: np.ndarray
 ) -> np.ndarray:
     """Return the trees' weights, summed over the elites' ridge heads, which see each tree times its scale."""
     count = len(scales)
@@ -158,7 +160,9 @@ def _solve(
     matches = np.pad(products[:, count:] * scales[:, None], ((0, 1), (0, 0)))
     systems = gram[slots[:, :, None], slots[:, None, :]] + penalty * np.eye(slots.shape[1])
     weights = np.zeros_like(matches)
-    np.add.at(weights, slots, np.linalg.solve(systems, matches[slots]) * shares[:, None, None])
+    np.add.at(
+        weights, slots, signed.solve(systems, matches[slots], np.append(trends, 0)[slots]) * shares[:, None, None]
+    )
     return weights[:-1] * scales[:, None]
 
 

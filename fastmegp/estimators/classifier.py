@@ -1,6 +1,6 @@
 """The classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -41,6 +41,7 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
         self,
         *,
         class_weight: Any = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         population_size: int | None = None,
         generations: int | None = None,
         n_trees: int | None = None,

@@ -90,7 +90,9 @@ def new_teacher(specimens: Dataset, options: Common) -> Teacher:
 def of_ensemble(rows: Rows, teacher: Teacher, options: Options, share: float = 1.0) -> Front:
     """Search on this share of a budget that adds about a quarter to the ensemble's fit."""
     functions = spelt_out(options.settings.get("functions"))
-    known = Knowledge(functions=functions, relevance=teacher.importances, teacher=lambda: teacher)
+    known = Knowledge(
+        functions=functions, monotonic=rows.specimens.monotonic, relevance=teacher.importances, teacher=lambda: teacher
+    )
     effort = min(_EFFORT * (len(rows.specimens.rows) / 1000) ** 0.7, _MAX_EFFORT)
     effort *= 0.1 if options.variation == "blind" else 1.0  # The paper's one run is over in moments.
     effort = max(2 * effort, _LAW_EFFORT) if teacher.error < _LAWFUL and options.variation == "greedy" else effort

@@ -27,6 +27,9 @@ class BaseMEGP(TableEstimator):
 
     Parameters
     ----------
+    monotonic_cst : dict or list, optional
+        For the regressor, and the classifier's second of two classes. By name, or for each column: 1 if the
+        prediction must never fall as it rises, -1 if it must never rise, or 0. It holds for any values of the inputs.
     population_size : int, optional
         Offspring in each generation.
     generations : int, optional
@@ -134,6 +137,7 @@ class BaseMEGP(TableEstimator):
             data, objective = self._read(X, y, sample_weight, groups, time, options.min_level_rows)
             if data.groups is not None and options.n_folds > 1 and not np.ptp(data.groups):
                 raise ValueError("groups has one label, so no rows can be held out; pass n_folds=1 or more groups")
+            data = parameters.constrained(data, getattr(self, "monotonic_cst", None))
             fit, held_out = fitting.fit(data, objective, options)
             self._report_cells(data, fit.outliers, objective.measured)
             model, self.cv_score_ = objective.finish(fit.model, held_out)

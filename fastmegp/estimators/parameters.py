@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from .._runtime import checks
 from .._runtime.checks import bounded, whole
 from .._runtime.clock import TIME
 from .._runtime.threads import thread_count
+from ..data.dataset import Dataset
 from ..ensemble.options import Options
 from ..ensemble.plan import TABLE_1
 from ..evolution import descriptors
@@ -85,7 +86,7 @@ def common(parameters: dict[str, Any]) -> Common:
 
 def directions(given: Any, inputs: Sequence[Input]) -> dict[int, int]:
     """Return `monotonic_cst` as 1 or -1 by the index of each input that it constrains."""
-    names = [entry.name for entry in inputs]
+    names = [entry.name for entry in inputs if entry.source is None]
     if isinstance(given, list | tuple | np.ndarray) and np.shape(given) == (len(names),):
         given = dict(zip(names, given, strict=True))
     if not isinstance(given, dict | None):
@@ -97,8 +98,17 @@ def directions(given: Any, inputs: Sequence[Input]) -> dict[int, int]:
         if direction := whole(f"monotonic_cst of {name!r}", value, -1, 1):
             if inputs[index := names.index(str(name))].levels is not None:
                 raise ValueError(f"monotonic_cst names {name!r}, which is a category and has no order")
+            if inputs[index].is_date:
+                raise ValueError(f"monotonic_cst names {name!r}, which is a date and has cycles; pass it as a number")
             result[index] = direction
     return result
+
+
+def constrained(data: Dataset, monotonic_cst: Any) -> Dataset:
+    """Return the data with its monotonic inputs marked."""
+    if (monotonic := directions(monotonic_cst, data.inputs)) and data.targets.shape[1] > 1:
+        raise ValueError(f"monotonic_cst needs a number or two classes, but y has {data.targets.shape[1]} classes")
+    return replace(data, monotonic=monotonic)
 
 
 def check(parameters: dict[str, Any]) -> Options:

@@ -1,6 +1,6 @@
 """The regressor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,6 +40,7 @@ class MEGPRegressor(formulas.FormulasMixin, RegressorMixin, BaseMEGP):
         self,
         *,
         loss: str = "auto",
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         population_size: int | None = None,
         generations: int | None = None,
         n_trees: int | None = None,

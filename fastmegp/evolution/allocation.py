@@ -8,6 +8,7 @@ from ..trees.layout import MAX_NODES
 from ..trees.machine import STACK_SIZE
 from ..trees.operators import AFFINE, COLUMN, CONSTANT, N_CONSTANTS, OPCODES
 from ..trees.simd import SHORT_LANES, aligned, padded
+from ..trees.trends import rules
 from ..trees.variation import DRAFT_NODES, MEMORY_SIZE, Grammar
 from .cosine import Embedding
 from .ridge import Heads, Update
@@ -26,6 +27,7 @@ class Rows(NamedTuple):
     held_out: np.ndarray
     targets: np.ndarray  # (training rows, targets) centred
     weights: np.ndarray  # (training rows,) averaging 1
+    trends: np.ndarray  # (columns,)
 
 
 class State(NamedTuple):
@@ -58,7 +60,8 @@ def allocate(
     order = np.concatenate([np.resize(rows.train, n), np.resize(rows.held_out, padded(len(rows.held_out)))])
     control["stride"] = stride = len(order) + _SKEW
     stacks = len(rows.columns) * stride + (STACK_SIZE + stride) * np.arange(workers + 1)
-    table = Table(aligned((stacks[-1],), np.float32), aligned((n,), np.float32))
+    constraints = (rows.trends, rules()) if rows.trends.any() else (rows.trends[:0], np.empty((0,) * 5, np.int8))
+    table = Table(aligned((stacks[-1],), np.float32), aligned((n,), np.float32), *constraints)
     columns = table.arena[: stacks[0]].reshape(-1, stride)
     columns[:, : len(order)] = rows.columns[:, order]
     table.root_weights[:count] = np.sqrt(rows.weights)

@@ -8,6 +8,7 @@ from .._runtime.jit import kernel
 from ..trees.chance import below
 from ..trees.machine import evaluate
 from ..trees.simd import LANES, fill, load, total
+from ..trees.trends import EITHER, PLUS, ZERO, trend_of
 from ..trees.variation import CLEAR, FRESH, GRAFT, HOIST, TUNE, Grammar, append, vary
 from . import ridge
 from .ridge import Heads
@@ -75,7 +76,10 @@ def propose(
         source = out[:length] if tuning else pool.nodes[old, : pool.length[old]]
         donor_nodes = pool.nodes[donor, : pool.length[donor]]
         size = vary(TUNE if tuning else move, source, donor_nodes, trial, grammar, memory, rng)
-        if size == 0:
+        trend = (
+            trend_of(trial, size, table.trends, table.rules, scratch.operands) if size and len(table.trends) else ZERO
+        )
+        if size == 0 or trend == EITHER:
             continue
         offset = evaluate(trial, size, table.arena, control.stride, control.rows, scratch.stack, scratch.operands)
         if not screening:
@@ -88,7 +92,7 @@ def propose(
         if move != TUNE and move != HOIST:
             gain = max(gain, match**2 / (weight * (1 + _NOVELTY - overlap**2) + control.penalty))
         gain -= node_price * (size + TERM_COST)
-        if gain > best:
+        if gain > best and (trend == ZERO or (trend == PLUS) == (match + beta * overlap * weight > 0)):
             best, best_slot, length = gain, slot, append(out, 0, trial, 0, size)
         else:
             offset = -1

@@ -10,7 +10,8 @@ from .._runtime.clock import Clock
 from ..trees.layout import MAX_NODES, opcode, renumbered, split
 from ..trees.operators import CURVED
 from ..trees.simd import padded
-from . import loop, reweighting
+from ..trees.trends import ZERO, trend_of
+from . import loop, reweighting, signed
 from .allocation import Rows, allocate
 from .settings import Settings
 from .state import RESUMING, Scratch
@@ -31,6 +32,7 @@ class Archive:
     bounds: np.ndarray  # (trees, 2) each tree's range on the training rows
     grid: np.ndarray  # (grid, grid) leave-one-out loss of each cell's elite, or NaN
     held_out: np.ndarray  # (validation rows, targets) the average's predictions
+    trends: np.ndarray  # (trees,) the sign that each one's weight must have; see `trees.trends`
     penalty: float  # the ridge penalty in force, as a multiple of the settings'
 
 
@@ -49,6 +51,8 @@ class Run:
     leaves : indices of columns, repeated in proportion to their odds
     clock : optional
         When it expires, the generation in hand ends with the offspring bred so far, and the run is `late`.
+    trends : (columns,), optional
+        The way in which each column must move a single target; see `trees.trends`.
     """
 
     def __init__(
@@ -63,6 +67,7 @@ class Run:
         seed: int,
         workers: int = 1,
         clock: Clock | None = None,
+        trends: np.ndarray | None = None,
     ) -> None:
         self.settings, self.workers, self.clock, self.late = settings, workers, clock or Clock(), False
         self.train = train
@@ -70,7 +75,8 @@ class Run:
         weights = weights[train] / weights[train].mean()
         self._mean = weights @ targets[train] / len(train)
         self._n_train, self._n_held_out = len(train), len(held_out)
-        rows = Rows(columns[self._columns], train, held_out, targets[train] - self._mean, weights)
+        trends = np.zeros(len(self._columns), np.int64) if trends is None else trends[self._columns]
+        rows = Rows(columns[self._columns], train, held_out, targets[train] - self._mean, weights, trends)
         self._state, self._scratch = allocate(settings, rows, leaves, seed, workers)
         self._control = self._state.controls[0]
         self._targets, self._penalty = targets[train], 1.0
@@ -161,13 +167,21 @@ class Run:
         rows, index = np.unique(members[used], return_inverse=True)
         members[:], members[used] = -1, index
         weights = np.zeros((len(rows), len(self._mean)))
-        np.add.at(weights, index, heads.inverse[elites, k:, :k].transpose(0, 2, 1)[used] / len(elites))
+        betas, trends = heads.inverse[elites, k:, :k].transpose(0, 2, 1), np.zeros(len(rows), np.int64)
+        if len((table := self._state.table).trends):
+            for i, row in enumerate(rows):
+                trends[i] = trend_of(
+                    pool.nodes[row], pool.length[row], table.trends, table.rules, self._scratch[0].operands
+                )
+            systems = np.linalg.inv(heads.inverse[elites, :k, :k])
+            betas = signed.solve(systems, systems @ betas, np.append(trends, ZERO)[members])
+        np.add.at(weights, index, betas[used] / len(elites))
         nodes = pool.nodes[rows][np.arange(MAX_NODES) < pool.length[rows, None]]
         trees = split(renumbered(nodes, self._columns), pool.length[rows])
         bounds, predicted = self._predict(rows, weights, extrapolation_margins(nodes, pool.length[rows]))
         cells = population.cells.reshape(-1, self.settings.grid_size)
         grid = np.where(cells < 0, np.nan, population.individuals["loss"][cells])
-        return Archive(trees, members, pool.deviation[rows], bounds, grid, predicted, self._penalty)
+        return Archive(trees, members, pool.deviation[rows], bounds, grid, predicted, trends, self._penalty)
 
     def _predict(self, trees: np.ndarray, weights: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the training bounds of these rows of the pool, and their weighted sum on the validation rows."""

@@ -76,6 +76,8 @@ class Table(NamedTuple):
 
     arena: np.ndarray  # float32: columns, each its training then its validation rows; then the workers' stacks
     root_weights: np.ndarray  # (rows,) float32 roots of the row weights
+    trends: np.ndarray  # of the columns, see `trees.trends`; empty if no input is constrained
+    rules: np.ndarray
 
 
 class Pool(NamedTuple):
