@@ -8,12 +8,13 @@ from ..data import conformal
 from ..data.dataset import Dataset
 from ..model.columns import Lookup, Missing, Ranked, level_codes
 from ..model.entry import student
-from ..model.intervals import Intervals, Range, Term
+from ..model.intervals import Intervals, Limits, Range, Term
 from ..objectives import Predictions
 from . import spread
 
 _MATTERS = 0.01  # An input matters if its effect has this share of the predictions' variance, or of the errors'.
 _FAMILIAR = 20  # With this many held-out gaps or new levels in an input, their errors speak for themselves.
+_LIMIT_ROWS, _LIMIT_SHARE = 10, 0.02  # An extreme target is a limit if this many rows, and this share, have it.
 _MAX_UNKNOWNS = 32
 _LEAST_DRAWS = 6
 _HORIZON_POWERS = np.array([0.5, 0.75, 1.0])  # from a random walk's growth to a wrong slope's
@@ -112,8 +113,19 @@ def calibrate(
         doubt * errors[order] / scales, predicted[order], weights[order], independent, zeros, forecast is not None
     )
     return Intervals(
-        quantiles=table, spread=model, ranges=ranges, nonnegative=nonnegative, max_coverage=specimens / (specimens + 1)
+        quantiles=table,
+        spread=model,
+        ranges=ranges,
+        nonnegative=nonnegative,
+        limits=Limits() if forecast else _limits(targets, rows),
+        max_coverage=specimens / (specimens + 1),
     )
+
+
+def _limits(targets: np.ndarray, rows: np.ndarray) -> Limits:
+    enough = max(_LIMIT_ROWS, _LIMIT_SHARE * len(np.unique(rows)))
+    extremes = float(targets.min()), float(targets.max())
+    return Limits(*(end if len(np.unique(rows[targets == end])) >= enough else None for end in extremes))
 
 
 def _few_draws(time: np.ndarray, errors: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 from .._runtime.schema import Field
 from .columns import Input, given
 from .document import input_index, read_column, read_knots, write_column
-from .intervals import Intervals, Quantiles, Range, Spread, Term
+from .intervals import Intervals, Limits, Quantiles, Range, Spread, Term
 
 _MAX_TERMS = 256
 
@@ -35,6 +35,7 @@ def read(field: Field, inputs: tuple[Input, ...]) -> Intervals | None:
         spread=_spread(field["spread"], inputs),
         ranges=read_ranges(field["ranges"], inputs),
         nonnegative=field["nonnegative"].of(bool),
+        limits=Limits(*(field["limits"][name].typed(float | None) for name in ("least", "most"))),
         max_coverage=field["max_coverage"].number(),
     )
 
@@ -47,6 +48,7 @@ def of_one_width(field: Field) -> dict[str, Any]:
         "spread": {"power": 0.0, "shift": 1.0, "knots": [0.0], "values": [0.0], "terms": [], "unknowns": []},
         "ranges": [],
         "nonnegative": False,
+        "limits": asdict(Limits()),
         "max_coverage": 1.0,
     }
 

@@ -34,6 +34,14 @@ class Ends(NamedTuple):
     distance: Expression
 
 
+@dataclass(frozen=True)
+class Limits:
+    """The target's extremes, where so many rows lie exactly on one that it is a limit, as for a yield of 100."""
+
+    least: float | None = None
+    most: float | None = None
+
+
 class Bounded(Protocol):
     """A model's `Intervals`, or a formula's `Entry`."""
 
@@ -112,14 +120,16 @@ class Intervals:
     spread: Spread
     ranges: tuple[Range, ...]
     nonnegative: bool
+    limits: Limits
     max_coverage: float  # the most that the held-out rows support
 
     def ends(self, prediction: Expression, coverage: float, steps: Steps) -> Ends:
-        below = above = UNBOUNDED
+        below, above, limits = UNBOUNDED, UNBOUNDED, None
         if coverage <= self.max_coverage + 1e-12:
             scale, knots = steps.add(self.spread.scale(prediction)), self.quantiles.knots
             below, above = (("*", scale, polyline(prediction, knots, side)) for side in self.quantiles.at(coverage))
-        ends = widened(prediction, below, above, self.ranges, steps)
+            limits = self.limits
+        ends = widened(prediction, below, above, self.ranges, steps, limits)
         return floored(ends, number(0)) if self.nonnegative else ends
 
 
@@ -132,19 +142,31 @@ def furthest(ranges: Sequence[Range]) -> Expression:
 
 
 def widened(
-    prediction: Expression, below: Expression, above: Expression, ranges: Sequence[Range], steps: Steps
+    prediction: Expression,
+    below: Expression,
+    above: Expression,
+    ranges: Sequence[Range],
+    steps: Steps,
+    limits: Limits | None = None,
 ) -> Ends:
     """Return the ends at these distances from the prediction, for a row that is inside the `ranges`.
 
     At d widths outside, each distance grows by d times the input's swing, and is then divided by 1 - d.
+    The `limits` give way by as much as an interval of no width would grow.
     """
     distance = steps.add(furthest(ranges))
     # A power, since Python and SQLite refuse to divide by zero.
     factor = steps.add(("^", ("max", ("-", number(1), distance), number(0)), number(-1)))
-    drifts = [("*", number(limits.swing), limits.distance()) for limits in ranges if limits.swing]
+    drifts = [("*", number(each.swing), each.distance()) for each in ranges if each.swing]
     drift = steps.add(largest([TINY, *drifts]))
     below, above = (("*", ("+", side, drift), factor) for side in (below, above))
-    return Ends(("-", prediction, below), ("+", prediction, above), distance)
+    low: Expression = ("-", prediction, below)
+    high: Expression = ("+", prediction, above)
+    if limits and limits.least is not None:
+        low = "max", low, ("-", ("min", prediction, number(limits.least)), ("*", drift, factor))
+    if limits and limits.most is not None:
+        high = "min", high, ("+", ("max", prediction, number(limits.most)), ("*", drift, factor))
+    return Ends(low, high, distance)
 
 
 def floored(ends: Ends, floor: Expression) -> Ends:

@@ -94,6 +94,20 @@ def test_a_count_that_is_often_zero_has_an_interval_from_zero():
     assert 0.88 < held(ends, y[2000:]).mean() < 0.95
 
 
+def test_an_interval_stops_at_a_limit_that_many_rows_reach(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(2000, 1))
+    y = np.clip(130 * X[:, 0] + 10 * rng.normal(size=2000), 10, 100)
+    MEGPRegressor(**QUICK).fit(X[:500], y[:500]).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    assert model.predict_interval([[0.12]])[0, 0] == 10 and model.predict_interval([[0.72]])[0, 1] == 100
+    assert held(model.predict_interval(X[500:]), y[500:]).mean() > 0.88
+    assert_array_equal(model.predict_interval([[3.0]]), [[0, np.inf]])
+    rows = [{"x0": x} for x in (0.12, 0.72, 1.2, 3.0)]
+    _, sql = exported.query(model.export("sql", coverage=0.9), rows)
+    assert_allclose(np.array(sql)[:, 1:3], model.predict_interval([[row["x0"]] for row in rows]))
+
+
 @BOTH
 @pytest.mark.parametrize("noise", [0, 0.5])
 def test_intervals_hold_the_truth_outside_the_training_range(new_model, noise):
