@@ -24,7 +24,7 @@ class Dataset:
     rows: np.ndarray  # each row's position in the user's table
     min_level_rows: int | None = None  # see `table.kept_levels`
     time: np.ndarray | None = None  # each row's, if later rows are to be forecast from earlier ones
-    time_input: int | None = None  # the input that holds it, if one does
+    time_input: int | None = None  # the input that carries the trend: the time, or else a table's only date
     monotonic: Mapping[int, int] = field(default_factory=dict)  # by input: 1 for never falling, -1 for never rising
 
     def select(self, rows: np.ndarray) -> "Dataset":

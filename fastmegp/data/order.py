@@ -27,12 +27,14 @@ _SERIES_ROWS, _SERIES_INPUTS = (50, 5000), 200
 
 def in_time(data: Dataset, time: Any, X: Any) -> Dataset:
     """Return the data with each row's time, if `time` gives it or a column of dates orders the rows."""
+    dated = [i for i, entry in enumerate(data.inputs) if entry.is_date]
+    data = replace(data, time_input=dated[0]) if len(dated) == 1 else data
     if time is False or (time is None and data.groups is not None):
         return data
     if data.groups is not None:
         raise ValueError("groups and time each say which rows to hold out, so give only one of them")
     if time is None:
-        column = most_ordered({i: data.table[:, i] for i, entry in enumerate(data.inputs) if entry.is_date})
+        column = most_ordered({i: data.table[:, i] for i in dated})
         values = _index_dates(X) if column is None else data.table[:, column]
         if values is None:
             return data

@@ -32,6 +32,7 @@ _NEGLIGIBLE = 0.02  # of the variance that is left unexplained
 class Design:
     """A sample in time order. The columns of `values` are a constant, the pieces, and then the `features`."""
 
+    rows: np.ndarray  # in the user's table
     time: np.ndarray
     knots: np.ndarray  # The pieces past the last row are as many again, and have no columns.
     features: Features
@@ -41,10 +42,9 @@ class Design:
 
     @classmethod
     def of(cls, data: Dataset, left_out: frozenset[int]) -> "Design":
-        assert data.time is not None
-        rows = np.random.default_rng(0).permutation(len(data.time))[:_ROWS]
-        data = data.select(rows[np.argsort(data.time[rows], kind="stable")])
-        time, y = np.asarray(data.time), data.targets[:, 0]
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(data.table[:, data.time_input])))[:_ROWS]
+        data = data.select(rows[np.argsort(data.table[rows, data.time_input], kind="stable")])
+        time, y = data.table[:, data.time_input], data.targets[:, 0]
         pieces = min(_PIECES, len(np.unique(time)) - 1)
         knots = time[0] + np.ptp(time) * np.arange(2 * pieces + 1) / pieces
         features = derive(data, np.ones(len(y), bool), {"centred"})
@@ -56,7 +56,9 @@ class Design:
         cycles = [i for i in usable if data.inputs[columns[i].input].source == data.time_input]
         kept = sorted(cycles + [i for i in usable if i not in cycles][:_COVARIATES])
         features = replace(features, columns=tuple(columns[i] for i in kept))
-        design = cls(time=time, knots=knots, features=features, values=values, y=y, weights=data.weights)
+        design = cls(
+            rows=data.rows, time=time, knots=knots, features=features, values=values, y=y, weights=data.weights
+        )
         return replace(design, values=design.read(data.table, time), weights=data.weights / data.weights.mean())
 
     @property
@@ -69,7 +71,7 @@ class Design:
         others = self.features.values(table).T if self.features.columns else np.empty((len(time), 0))
         return np.column_stack([np.ones(len(time)), ramps, others])
 
-    def moments(self, y: np.ndarray, rows: slice) -> np.ndarray:
+    def moments(self, y: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
         """Return the columns' weighted products with each other and, in a last column, with `y`."""
         weighted = self.values[rows].T * self.weights[rows]
         return np.column_stack([weighted @ self.values[rows], weighted @ y[rows]])
@@ -121,6 +123,11 @@ class Trend:
         weights = self.fitted(solution)
         values = self.design.read(table, time) @ weights + np.interp(time, *self.echo(weights, rows[0]))
         return self.centre + self.scale * values
+
+    def interpolate(self, table: np.ndarray, time: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the values on the link's scale for some `rows` of the user's table, from all the others."""
+        solution = self.shares() @ self.solve(self.design.moments(self.y, ~np.isin(self.design.rows, rows)))
+        return self.centre + self.scale * self.design.read(table, time) @ self.fitted(solution)
 
     def echo(self, weights: np.ndarray, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the knots and values of the last error before the row `stop`, fading as the errors before it did."""

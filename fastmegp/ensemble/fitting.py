@@ -88,8 +88,8 @@ def fit(data: Dataset, objective: Objective, options: Options) -> tuple[Fit, Pre
 def _fit_around_baseline(
     data: Dataset, objective: Objective, wild: list[Outlier], options: Options
 ) -> tuple[Fit, np.ndarray, Predictions]:
-    """Do as `_fit_without` does, but leave the trend and the cycles of a regression in time order to a baseline."""
-    if data.time is None or not isinstance(objective, Regression):
+    """Do as `_fit_without` does, but leave the trend and the cycles of a dated regression to a baseline."""
+    if data.time_input is None or not isinstance(objective, Regression):
         return _fit_without(data, objective, wild, options)
     kept = data.without([cell.row for cell in wild])
     if (baseline := Baseline.of(kept, objective)) is None:
@@ -97,7 +97,7 @@ def _fit_around_baseline(
     result, rows, held_out = _fit_without(baseline.removed(kept), Regression(baseline.loss), [], options)
     specimens = np.pad(result.specimens, (0, data.rows[-1] - kept.rows[-1]), constant_values=-1)
     result = replace(result, specimens=specimens, outliers=sorted(wild, key=lambda cell: cell.row))
-    held_out = baseline.forecasts(held_out, kept.select(kept.rows.searchsorted(rows)))
+    held_out = baseline.held_out(held_out, kept.select(kept.rows.searchsorted(rows)))
     return replace(result, model=baseline.added(result.model), data=baseline.restored(result.data)), rows, held_out
 
 

@@ -1,4 +1,4 @@
-"""A regression in time order: take out the trend and the cycles, let the ensemble fit the rest, and put them back."""
+"""A dated regression: take out the trend and the cycles, let the ensemble fit the rest, and put them back."""
 
 from dataclasses import dataclass, replace
 
@@ -32,10 +32,12 @@ class Baseline:
     def of(cls, data: Dataset, objective: Regression, left_out: frozenset[int] = frozenset()) -> "Baseline | None":
         """Return the baseline, unless the rows have no time or it explains nothing. It reads no `left_out` input."""
         y = data.targets[:, 0]
-        if data.time is None or data.time_input is None or data.time_input in left_out or data.targets.shape[1] > 1:
+        if data.time_input is None or data.time_input in left_out or data.targets.shape[1] > 1:
             return None
-        design = trend.Design.of(data, left_out)
-        if len(np.unique(design.time)) < _FEWEST_TIMES or not np.ptp(design.y):
+        time = data.table[:, data.time_input]
+        if len(np.unique(time[time == time])) < _FEWEST_TIMES:
+            return None
+        if not np.ptp((design := trend.Design.of(data, left_out)).y):
             return None
         names = _losses(objective, data.targets)
         tried = {name: trend.fit(design, data.time_input, not LOSSES[name].identity) for name in names}
@@ -90,13 +92,18 @@ class Baseline:
             link=own.link,
         )
 
-    def forecasts(self, held_out: Predictions, rows: Dataset) -> Predictions:
-        """Add to the predictions of what the baseline left its own forecasts of these held-out `rows`."""
+    def held_out(self, held_out: Predictions, rows: Dataset) -> Predictions:
+        """Add to the predictions of what the baseline left its own of these held-out `rows`, each without its fold."""
         sums = self.model.sums(rows.table)
         weights = held_out.weights * self._exposure(-sums)
         for fold in () if held_out.folds is None else np.unique(held_out.folds):
             block = held_out.folds == fold
-            sums[block, 0] = self.trend.forecast(rows.table[block], np.asarray(rows.time)[block])
+            table, column = rows.table[block], self.model.columns[0].input
+            time = np.where(np.isnan(table[:, column]), self.model.inputs[column].fill, table[:, column])
+            if rows.time is None:
+                sums[block, 0] = self.trend.interpolate(table, time, rows.rows[block])
+            else:
+                sums[block, 0] = self.trend.forecast(table, time)
         sums += np.log(np.maximum(held_out.predicted, 1e-300)) if self.trend.logarithmic else held_out.predicted
         weights *= held_out.weights.sum() / weights.sum()
         return replace(held_out, predicted=self.model.link.mean(sums), targets=rows.targets, weights=weights)

@@ -224,3 +224,17 @@ def test_a_mistyped_year_is_set_aside_by_its_date():
     X.loc[50, "date"] = pd.Timestamp("2153-03-01")
     with pytest.warns(DataWarning, match="'date' = 2153-03-01 in row 50"):
         assert regressor().fit(X, y).cv_score_ > 0.85
+
+
+def test_shuffled_dates_still_give_a_trend_and_an_honest_score():
+    (X, y), rows = passengers(), np.random.default_rng(0).permutation(120)
+    model = regressor().fit(X.iloc[rows], y[rows])
+    assert abs(model.predict(X[120:]) / y[120:] - 1).mean() < 0.05
+    assert regressor().fit(X.iloc[rows], np.random.default_rng(0).normal(size=120)).cv_score_ < 0.1
+
+
+def test_a_formula_finds_the_time_between_two_dates():
+    rng = np.random.default_rng(0)
+    start, days = pd.Timestamp("2021") + pd.to_timedelta(rng.integers(900, size=200), "D"), rng.integers(1, 30, 200)
+    X = pd.DataFrame({"start": start, "end": start + pd.to_timedelta(days, "D")})
+    assert "days(end) - days(start)" in str(regressor().fit(X, 3 * days + rng.normal(size=200)).formula())
