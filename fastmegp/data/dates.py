@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import combinations
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,7 @@ from ..model.columns import Input
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 _FEW_TEXTS = 20  # So few dates that are written as text are labels, as of batches.
+_PAIRED = 5  # date columns, between each two of which the days are counted
 _SAMPLE = 100_000
 
 
@@ -85,13 +87,16 @@ def _zone(name: str) -> tzinfo | None:
 
 
 def parts(table: np.ndarray, inputs: Sequence[Input]) -> Iterator[Input]:
-    """Yield the parts of each date column whose cycles the rows go round often enough, and finely enough, to show."""
+    """Yield the cycles that each date's rows go round often and finely enough to show, and the days between dates."""
     for i, entry in enumerate(inputs):
         if entry.is_date:
             days = np.unique(table[:, i][~np.isnan(table[:, i])])
             days = np.random.default_rng(0).choice(days, _SAMPLE) if len(days) > _SAMPLE else days
             for part in _shown(days) if len(days) > 2 else ():
                 yield Input(f"{part}({entry.name})", calendar.LABELS.get(part), source=i, part=part)
+    for pair in combinations([i for i, entry in enumerate(inputs) if entry.is_date][:_PAIRED], 2):
+        start, end = pair if np.nansum(table[:, pair[1]] - table[:, pair[0]]) >= 0 else pair[::-1]
+        yield Input(f"({inputs[end].name} - {inputs[start].name})", source=end, part="since", start=start)
 
 
 def _shown(days: np.ndarray) -> Iterator[str]:

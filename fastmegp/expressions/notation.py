@@ -72,6 +72,8 @@ class Text:
 
     def input(self, index: int) -> str:
         entry = self.inputs[index]
+        if entry.source is not None and entry.start is not None:
+            return self.brackets.format(self(("-", ("input", entry.source), ("input", entry.start))))
         name = self.name(self.inputs[index if entry.source is None else entry.source].name)
         return self.name(entry.part or "days") + self.brackets.format(name) if entry.part or entry.is_date else name
 

@@ -38,7 +38,7 @@ WAVES = {
     for harmonic in range(1, 5)
     for function in ("sin", "cos")
 }
-PARTS = (*LABELS, "day", *WAVES)
+PARTS = (*LABELS, "day", "since", *WAVES)
 
 
 def values(part: str, days: np.ndarray) -> np.ndarray:
@@ -64,7 +64,9 @@ def codes(entry: Input) -> list[int]:
 def fill_parts(table: np.ndarray, inputs: Sequence[Input]) -> None:
     """Work out the parts' columns of an encoded table from its dates, in place."""
     for i, entry in enumerate(inputs):
-        if entry.part:
+        if entry.start is not None:
+            table[:, i] = table[:, entry.source] - table[:, entry.start]
+        elif entry.part:
             found = values(entry.part, table[:, entry.source])
             if entry.levels is not None:
                 found = np.array([*codes(entry), np.nan])[np.nan_to_num(found, nan=-1).astype(np.intp)]

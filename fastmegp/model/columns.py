@@ -28,6 +28,7 @@ class Input:
     zone: str | None = None  # whose clock a date is read on, such as "Europe/Oslo" or "+0100"
     source: int | None = None  # If this is no column but a part of a date, that date's input,
     part: str | None = None  # and one of `calendar.PARTS`.
+    start: int | None = None  # For the part "since", the other date, from which it counts the days.
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ def given(inputs: Sequence[Input]) -> tuple[Input, ...]:
 def owners(inputs: Sequence[Input]) -> list[int]:
     """Return the column of the user's table that each input comes from."""
     return [i if entry.source is None else entry.source for i, entry in enumerate(inputs)]
+
+
+def with_sources(inputs: Sequence[Input], used: Sequence[int]) -> list[int]:
+    """Return the `used` inputs, and the dates that their parts are worked out from."""
+    return sorted({j for i in used for j in (i, inputs[i].source, inputs[i].start) if j is not None})
 
 
 def level_codes(values: np.ndarray, levels: int) -> np.ndarray:

@@ -67,6 +67,9 @@ def read_inputs(field: Field) -> tuple[Input, ...]:
         if item.get("part").value is not None:
             entry = replace(entry, part=item["part"].option(calendar.PARTS), source=item["source"].index(len(inputs)))
             fits = inputs[entry.source or 0].is_date and (entry.levels is not None) == (entry.part in calendar.LABELS)
+            if entry.part == "since":
+                entry = replace(entry, start=item["start"].index(len(inputs)))
+                fits &= inputs[entry.start or 0].is_date
             item.require(fits, "a part of a date")
         elif item.get("is_date").typed(bool | None):
             entry = replace(entry, is_date=True, zone=item["zone"].typed(str | None))

@@ -8,7 +8,7 @@ import numpy as np
 from ..expressions import notation
 from ..expressions.expression import Expression, evaluate, inputs_read, leaves_of, size
 from . import export
-from .columns import Input, owners
+from .columns import Input, with_sources
 from .entry import Entry
 from .intervals import checked, outside
 
@@ -44,7 +44,9 @@ class Formula:
         self.constants = {constant.name: constant for constant in entry.constants}
         self.has_intervals = entry.uncertainty is not None
         self.shape = notation.Text(inputs)(self._written(named=True))
-        self.inputs = [inputs[i].name for i in sorted({owners(inputs)[j] for j in inputs_read(entry.expression)})]
+        self.inputs = [
+            inputs[i].name for i in with_sources(inputs, inputs_read(entry.expression)) if not inputs[i].part
+        ]
 
     def _written(self, named: bool) -> Expression:
         return self._entry.shape if named and self._entry.shape else self._entry.expression

@@ -14,7 +14,7 @@ from fastmegp import DataWarning, MEGPClassifier, MEGPRegressor, MEGPTransformer
 from fastmegp.data import trend
 from fastmegp.data.folds import forward_folds
 
-from ..model.exported import run_c, run_python, run_sql
+from ..model.exported import records, run_c, run_python, run_sql
 
 SEASON = np.array([-9, -11, 2, -1, -1, 11, 21, 20, 6, -8, -22, -10]) / 100
 
@@ -233,8 +233,20 @@ def test_shuffled_dates_still_give_a_trend_and_an_honest_score():
     assert regressor().fit(X.iloc[rows], np.random.default_rng(0).normal(size=120)).cv_score_ < 0.1
 
 
-def test_a_formula_finds_the_time_between_two_dates():
+def test_the_time_between_two_dates(tmp_path):
     rng = np.random.default_rng(0)
-    start, days = pd.Timestamp("2021") + pd.to_timedelta(rng.integers(900, size=200), "D"), rng.integers(1, 30, 200)
+    start, days = (
+        pd.Timestamp("2021") + pd.to_timedelta(rng.integers(900 * 24, size=200), "h"),
+        rng.integers(1, 30, 200),
+    )
     X = pd.DataFrame({"start": start, "end": start + pd.to_timedelta(days, "D")})
-    assert "days(end) - days(start)" in str(regressor().fit(X, 3 * days + rng.normal(size=200)).formula())
+    model = regressor().fit(X, 3 * days + rng.normal(size=200))
+    assert model.cv_score_ > 0.99 and "(days(end) - days(start))" in str(model.formula())
+    model.save(tmp_path / "model.json")
+    X = X[:20].assign(start=X.start[:20].shift(), end=X.end[:20].shift(-1))
+    texts = records(X.astype(str).where(X.notna()))
+    numbers = records((X - pd.Timestamp("1970")) / pd.Timedelta(days=1))
+    for fitted in (fastmegp.load(tmp_path / "model.json"), model.formula()):
+        for language, run, rows in (("python", run_python, texts), ("sql", run_sql, texts), ("c", run_c, numbers)):
+            np.testing.assert_allclose(run(fitted.export(language), rows)[:, 0], fitted.predict(X), atol=1e-6)
+    assert model.formula().inputs == ["start", "end"] and "B2-A2" in model.formula().export("spreadsheet")

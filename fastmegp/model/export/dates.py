@@ -64,6 +64,9 @@ def python_lines(inputs: Sequence[Input], used: Sequence[int]) -> list[str]:
     lines = [f"x[{i}] = _days(x[{i}], {inputs[i].zone!a})" for i in used if inputs[i].is_date]
     for i in (i for i in used if inputs[i].part):
         part, days = inputs[i].part or "", f"x[{inputs[i].source}]"
+        if (start := inputs[i].start) is not None:
+            lines.append(f"x[{i}] = None if None in ({days}, x[{start}]) else {days} - x[{start}]")
+            continue
         value = _wave(inputs[i], days) or f"_calendar({days}).{_PYTHON_PARTS[part]}"
         value = f"{LABELS[part]}[{value}]" if part in LABELS else value
         lines.append(f"x[{i}] = None if {days} is None else {value}")
@@ -75,13 +78,16 @@ def c_lines(inputs: Sequence[Input], used: Sequence[int]) -> list[str]:
     lines = []
     for i in (i for i in used if inputs[i].part):
         part, days = inputs[i].part or "", f"x[{inputs[i].source}]"
+        if (start := inputs[i].start) is not None:
+            lines.append(f"row[{i}] = {days} - x[{start}];")
+            continue
         value = _wave(inputs[i], days) or f"fastmegp_calendar({days}, {list(_PYTHON_PARTS).index(part)})"
         if part in LABELS:
             lines.append(f"static const double codes{i}[] = {{{', '.join(map(str, codes(inputs[i])))}}};")
             value = f"codes{i}[{value}]"
         lines.append(f"row[{i}] = isnan({days}) ? NAN : {value};")
-    start = [f"double row[{len(inputs)}] = {{0}};", f"memcpy(row, x, {len(given(inputs))} * sizeof *x);"]
-    return lines and [*start, *lines, "x = row;"]
+    copy = [f"double row[{len(inputs)}] = {{0}};", f"memcpy(row, x, {len(given(inputs))} * sizeof *x);"]
+    return lines and [*copy, *lines, "x = row;"]
 
 
 def sql_days(x: str, entry: Input) -> str:
@@ -101,6 +107,8 @@ def sql_days(x: str, entry: Input) -> str:
 def sql_part(entry: Input) -> str:
     """Return a part's value, or its level's index, from the days that the stage before has read."""
     days, part = f"x{entry.source}", entry.part or ""
+    if entry.start is not None:
+        return f"{days} - x{entry.start}"
     if wave := _wave(entry, days):
         return wave
     value = f"CAST(strftime('{_SQL_PARTS[part]}', {days} + {_JULIAN_1970}) AS INTEGER)"

@@ -16,7 +16,7 @@ from ...expressions.expression import Expression, clip, inputs_read, number, tot
 from ...expressions.notation import ATOM, Piece, Text
 from ...expressions.operators import OPERATORS
 from ...trees.operators import INSTRUCTIONS
-from ..columns import Input, owners
+from ..columns import Input, with_sources
 from ..conversion import expand, from_column, largest
 from ..intervals import UNBOUNDED, Bounded, Steps
 from ..model import Model
@@ -53,7 +53,7 @@ class Routine:
     def reads(self) -> list[int]:
         """Return the inputs that are used, and the dates whose parts are."""
         used = inputs_read(*self.columns, *self.steps, *self.outputs)
-        return sorted({*used, *(owners(self.inputs)[i] for i in used)})
+        return with_sources(self.inputs, used)
 
 
 class Code(Text):

@@ -34,6 +34,8 @@ class _Sheet(Code):
 
     def input(self, index: int) -> str:
         entry, cell = self.inputs[index], self._read(index)
+        if entry.start is not None:
+            return f"IF({self.gap(index)}=1,{self.number(entry.fill)},{cell}-{_cell(entry.start)})"
         value = dates.sheet_value(cell, entry) if entry.is_date or entry.part else f"1*{cell}"
         return f'IF({cell}="",{self.number(entry.fill)},{value})'
 
@@ -44,6 +46,8 @@ class _Sheet(Code):
         return _cell(len(given(self.inputs)) + _RESULTS + index)
 
     def gap(self, index: int) -> str:
+        if (start := self.inputs[index].start) is not None:
+            return f'IF(OR({self._read(index)}="",{_cell(start)}=""),1,0)'
         return f'IF({self._read(index)}="",1,0)'
 
     def lookup(self, index: int, pairs: Pairs, default: float) -> str:
