@@ -41,7 +41,7 @@ class Design:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, data: Dataset, left_out: frozenset[int]) -> "Design":
+    def of(cls, data: Dataset) -> "Design":
         rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(data.table[:, data.time_input])))[:_ROWS]
         data = data.select(rows[np.argsort(data.table[rows, data.time_input], kind="stable")])
         time, y = data.table[:, data.time_input], data.targets[:, 0]
@@ -51,7 +51,7 @@ class Design:
         columns, values = features.columns, features.values(data.table)
         values -= values.mean(axis=1, keepdims=True)
         strength = abs(values @ np.argsort(np.argsort(y))) / (values.std(axis=1) + 1e-300)
-        usable = [i for i in np.argsort(-strength, kind="stable") if columns[i].input not in left_out]
+        usable = [i for i in np.argsort(-strength, kind="stable") if columns[i].input not in data.monotonic]
         usable = [i for i in usable if not (columns[i].input == data.time_input and isinstance(columns[i], Ranked))]
         cycles = [i for i in usable if data.inputs[columns[i].input].source == data.time_input]
         kept = sorted(cycles + [i for i in usable if i not in cycles][:_COVARIATES])

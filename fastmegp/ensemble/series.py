@@ -29,15 +29,15 @@ class Baseline:
     loss: str  # by which to fit what it leaves
 
     @classmethod
-    def of(cls, data: Dataset, objective: Regression, left_out: frozenset[int] = frozenset()) -> "Baseline | None":
-        """Return the baseline, unless the rows have no time or it explains nothing. It reads no `left_out` input."""
+    def of(cls, data: Dataset, objective: Regression) -> "Baseline | None":
+        """Return the baseline, unless the rows have no time or it explains nothing. It reads no monotonic input."""
         y = data.targets[:, 0]
-        if data.time_input is None or data.time_input in left_out or data.targets.shape[1] > 1:
+        if data.time_input is None or data.time_input in data.monotonic or data.targets.shape[1] > 1:
             return None
         time = data.table[:, data.time_input]
         if len(np.unique(time[time == time])) < _FEWEST_TIMES:
             return None
-        if not np.ptp((design := trend.Design.of(data, left_out)).y):
+        if not np.ptp((design := trend.Design.of(data)).y):
             return None
         names = _losses(objective, data.targets)
         tried = {name: trend.fit(design, data.time_input, not LOSSES[name].identity) for name in names}

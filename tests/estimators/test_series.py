@@ -195,7 +195,7 @@ def test_forward_folds_rise_with_time_and_none_is_empty(times, count):
 def test_a_trend_is_the_posterior_mean_of_its_prior():
     X, y = passengers()
     data, _ = regressor()._read(X, y, None, None, None, None)
-    design = trend.Design.of(data, frozenset())
+    design = trend.Design.of(data)
     found, line = trend.fit(design, 0, True), slice(1, design.pieces + 1)
     solutions = found.fitted(found.solve(design.moments(found.y, slice(100))))
     for rises, variances, solution in zip(found.rises, found.variances, solutions, strict=True):
@@ -250,3 +250,9 @@ def test_the_time_between_two_dates(tmp_path):
         for language, run, rows in (("python", run_python, texts), ("sql", run_sql, texts), ("c", run_c, numbers)):
             np.testing.assert_allclose(run(fitted.export(language), rows)[:, 0], fitted.predict(X), atol=1e-6)
     assert model.formula().inputs == ["start", "end"] and "B2-A2" in model.formula().export("spreadsheet")
+
+
+def test_the_baseline_keeps_to_a_monotonic_constraint():
+    (X, y), x = passengers(), np.random.default_rng(1).normal(size=144)
+    model = regressor(monotonic_cst={"x": 1}).fit(X.assign(x=x), y * np.exp(-0.1 * x))
+    assert (np.diff([model.predict(X.assign(x=value)) for value in (-3.0, 0.0, 3.0)], axis=0) >= -1e-9).all()
