@@ -1,5 +1,6 @@
 """Log loss on rare classes, and deviance on counts and amounts, beside a GLM and boosting with the matching loss."""
 
+import argparse
 import time
 import warnings
 from typing import Any
@@ -8,7 +9,7 @@ import pandas as pd
 from sklearn import linear_model, metrics
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -19,6 +20,7 @@ PEERS = {
     "counts": ["glm", "lightgbm", "catboost"],
     "amounts": ["glm", "lightgbm", "catboost"],
 }
+UNSCALED_ROWS = 1500
 PENALTIES = [1e-4, 1e-3, 1e-2, 1e-1, 1]
 
 
@@ -72,13 +74,44 @@ def measure(kind: str, name: str, method: str, seed: int) -> runner.Task:
     return result | {"loss": deviance, "r2": metrics.r2_score(y_test, predicted)}
 
 
+def unscaled(name: str, loss: str, data_dir: str) -> runner.Task:
+    """The scoreboard centres its targets, which rules out a log link. Here they keep their own units."""
+    X, X_test, y, y_test = train_test_split(*datasets.fetch(name, data_dir), random_state=datasets.SEEDS[0])
+    model, start = methods.regressor("fastmegp", 0, 1).set_params(loss=loss), time.process_time()
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(X[:UNSCALED_ROWS], y[:UNSCALED_ROWS])
+    seconds = time.process_time() - start
+    return {
+        "seconds": seconds,
+        "r2": model.score(X_test[:10_000], y_test[:10_000]),
+        "log link": model.loss_ != "squared_error",
+    }
+
+
+def compare_unscaled(args: argparse.Namespace) -> None:
+    sets = datasets.catalogue(args.quick).query("group == 'real'")
+    tasks = [
+        {"name": name, "loss": loss, "data_dir": str(args.data_dir)}
+        for name in sets.index
+        for loss in ("auto", "squared_error")
+    ]
+    runs = runner.run("unscaled", unscaled, tasks, args)
+    summary = runs.groupby("loss").agg({"r2": "mean", "seconds": "sum", "log link": "sum"})
+    held_out = runs[runs.name.map(sets.held_out)].groupby("loss").r2.mean()
+    runner.show(f"Mean test R² on {len(sets)} real sets", summary.assign(**{"r2, held out": held_out}))
+
+
 def main() -> None:
     parser = runner.parser(__doc__)
-    parser.add_argument("--kinds", nargs="+", default=list(PEERS), choices=list(PEERS))
+    parser.add_argument("--parts", nargs="+", default=[*PEERS, "unscaled"], choices=[*PEERS, "unscaled"])
     parser.add_argument("--methods", nargs="+", help="by default, fastmegp and each kind's peers")
     parser.add_argument("--splits", type=int, default=1)
     args = parser.parse_args()
-    for kind in args.kinds:
+    for kind in PEERS:  # Compiling is not part of a fit's time.
+        measure(kind, f"generated-{kind}", "fastmegp", 0)
+    if "unscaled" in args.parts:
+        compare_unscaled(args)
+    for kind in [kind for kind in PEERS if kind in args.parts]:
         tasks = [
             {"kind": kind, "name": name, "method": method, "seed": seed}
             for method in args.methods or ["fastmegp", *PEERS[kind]]

@@ -17,6 +17,7 @@ from scripts.megp import tables
 QUICK = {
     "scoreboard --methods fastmegp paper histgb": ("r2", "friedman, held out", 0.9, 1),
     "series --methods fastmegp": ("Mean absolute error", "fastmegp", 0, 1.5),
+    "targets --parts counts unscaled --methods fastmegp glm": ("Mean test R²", "r2", 0.8, 1),
     "raw_tables --methods fastmegp": ("Mean test R²", "fastmegp", 0.85, 1),
     "features --methods fastmegp": ("Test R²", "fastmegp", 0.8, 1),
     "engine authors threads": ("authors", "r2", 0.9, 1),

@@ -80,7 +80,7 @@ def picked_formula(model: Any, args: argparse.Namespace, needed: bool = False) -
     if not (needed or args.terms or args.size or getattr(args, "formula", False)):
         return None
     if len(getattr(model, "classes_", ())) > 2:
-        raise ValueError("a model of more than two classes has no single formula; use the whole model")
+        raise ValueError("a model of more than two classes has no formula that stands for it; use the whole model")
     return model.formula(args.terms, args.size)
 
 

@@ -87,8 +87,8 @@ def new_teacher(specimens: Dataset, options: Common) -> Teacher:
     return teacher_of(found.model, r2(held_out), shares)
 
 
-def of_ensemble(rows: Rows, teacher: Teacher, options: Options, share: float = 1.0) -> Front:
-    """Search on this share of a budget that adds about a quarter to the ensemble's fit."""
+def of_ensemble(rows: Rows, teacher: Teacher, options: Options) -> Front:
+    """Search on a budget that adds about a quarter to the ensemble's fit."""
     functions = spelt_out(options.settings.get("functions"))
     known = Knowledge(
         functions=functions, monotonic=rows.specimens.monotonic, relevance=teacher.importances, teacher=lambda: teacher
@@ -96,7 +96,7 @@ def of_ensemble(rows: Rows, teacher: Teacher, options: Options, share: float = 1
     effort = min(_EFFORT * (len(rows.specimens.rows) / 1000) ** 0.7, _MAX_EFFORT)
     effort *= 0.1 if options.variation == "blind" else 1.0  # The paper's one run is over in moments.
     effort = max(2 * effort, _LAW_EFFORT) if teacher.error < _LAWFUL and options.variation == "greedy" else effort
-    budget = Budget(effort=share * effort, seed=options.seed, threads=options.threads, clock=Clock(options.deadline))
+    budget = Budget(effort=effort, seed=options.seed, threads=options.threads, clock=Clock(options.deadline))
     front = find(rows, known, budget)
     if options.n_folds == 1:  # The user asked for nothing to be held out.
         return replace(front, entries=tuple(replace(entry, cv_score=np.nan) for entry in front.entries))

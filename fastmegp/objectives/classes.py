@@ -13,6 +13,7 @@ from .squared_error import SquaredError
 
 MAX_CLASSES = 200
 _MIXING_PENALTY = 0.1
+_BOLDNESS = 2.5
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Classes(Indicators):
     loss: Loss  # The published algorithm fits the indicators by least squares.
 
     def losses(self, targets: np.ndarray) -> list[Loss]:
-        return [self.loss]
+        return [LogLoss.suiting(targets) if isinstance(self.loss, LogLoss) else self.loss]
 
     def finish(self, model: Model, held_out: Predictions) -> tuple[Model, float]:
         scores, targets, weights, folds = held_out.predicted, held_out.targets, held_out.weights, held_out.folds
@@ -55,6 +56,12 @@ class Classes(Indicators):
             mixings, biases = _calibrate(scores, indicators, weights * (folds != np.arange(len(present))[:, None]))
             chosen = (scores @ mixings + biases[:, None]).argmax(axis=2)[folds, np.arange(len(folds))]
             accuracy = float(np.average(chosen == indicators.argmax(axis=1), weights=weights))
+            # Held-out scores come from one fold's runs. The model averages them all, and so can be a little bolder.
+            bolder, centre = (
+                1 + _BOLDNESS / np.sqrt(weights.sum() * self.count / 2 + 100),
+                weights @ scores / weights.sum(),
+            )
+            mixing, bias = bolder * mixing, bias - (bolder - 1) * centre @ mixing
         return model.rescaled(matrix @ mixing, offset @ mixing + bias), accuracy
 
 

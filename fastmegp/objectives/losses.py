@@ -133,7 +133,17 @@ class LogLoss(Loss):
     """One column of log-odds for two classes, or a logit for each of more."""
 
     name, quadratic, identity = "log_loss", False, False
-    least_weight, ridge = 0.35, 3.0
+
+    def __init__(self, least_weight: float = 0.35, ridge: float = 3.0) -> None:
+        self.least_weight, self.ridge = least_weight, ridge
+
+    @classmethod
+    def suiting(cls, targets: np.ndarray) -> "LogLoss":
+        """The rarer one of two classes is, the longer the steps that small probabilities need."""
+        if targets.shape[1] > 1:
+            return cls()
+        share = float(targets.mean())
+        return cls(1.4 * max(share * (1 - share), 1e-3), ridge=3 + 800 / (len(targets) + 50))
 
     def start(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         shares = np.average(targets, axis=0, weights=weights)
