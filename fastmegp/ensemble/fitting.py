@@ -21,7 +21,7 @@ from .blend import blend
 from .crossfit import Track
 from .options import Options, check_memory
 from .problem import Problem, standardised
-from .series import Baseline
+from .series import Baseline, search_settings
 
 SEARCH_ROWS = 40_000  # The greedy search sees a random sample of at most this many rows,
 SEARCH_VALUES = 20_000_000  # and of at most this many cells.
@@ -94,6 +94,8 @@ def _fit_around_baseline(
     kept = data.without([cell.row for cell in wild])
     if (baseline := Baseline.of(kept, objective)) is None:
         return _fit_without(data, objective, wild, options)
+    if options.variation == "greedy":
+        options = replace(options, settings=search_settings(kept) | options.settings)
     result, rows, held_out = _fit_without(baseline.removed(kept), Regression(baseline.loss), [], options)
     specimens = np.pad(result.specimens, (0, data.rows[-1] - kept.rows[-1]), constant_values=-1)
     result = replace(result, specimens=specimens, outliers=sorted(wild, key=lambda cell: cell.row))

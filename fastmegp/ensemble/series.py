@@ -8,7 +8,7 @@ from ..data import trend
 from ..data.dataset import Dataset
 from ..data.features import with_fills
 from ..data.trend import Trend
-from ..model.columns import Ranked
+from ..model.columns import Ranked, given
 from ..model.link import MAX_EXPONENT, Link
 from ..model.model import Model
 from ..objectives import Predictions
@@ -107,6 +107,14 @@ class Baseline:
         sums += np.log(np.maximum(held_out.predicted, 1e-300)) if self.trend.logarithmic else held_out.predicted
         weights *= held_out.weights.sum() / weights.sum()
         return replace(held_out, predicted=self.model.link.mean(sums), targets=rows.targets, weights=weights)
+
+
+def search_settings(data: Dataset) -> dict[str, int]:
+    """Return a small search if the time is the only column: the baseline then leaves only the cycles' interactions."""
+    if len(given(data.inputs)) > 1:
+        return {}
+    size = int(np.clip(len(data.rows) ** 0.5 / 2, 6, 40))
+    return {"population_size": 1, "grid_size": 1, "n_trees": size, "generations": size}
 
 
 def _losses(objective: Regression, targets: np.ndarray) -> list[str]:
