@@ -5,7 +5,9 @@ import math
 import numbers
 import traceback
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,26 @@ class DataWarning(UserWarning):
     """A remark about the data that the user should read."""
 
 
-def remark(message: str) -> None:
+_SUBJECT = ContextVar("subject", default="")
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Start each remark and each ValueError with what it is about, such as one of several targets."""
+    token = _SUBJECT.set(f"{subject}: ")
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{subject}: {error}") from None
+    finally:
+        _SUBJECT.reset(token)
+
+
+def remark(message: str, category: type[DataWarning] = DataWarning) -> None:
     """Issue a DataWarning that points at the user's own line."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
     level = next((i for i, name in enumerate(modules, 1) if not name.startswith(("fastmegp.", "sklearn."))), 1)
-    warnings.warn(message, DataWarning, stacklevel=level)
+    warnings.warn(_SUBJECT.get() + message, category, stacklevel=level)
 
 
 def _refusal(name: str, wanted: str, value: Any) -> ValueError:

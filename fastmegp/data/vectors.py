@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 
 from .table import check_magnitudes
@@ -16,10 +17,22 @@ def vector(name: str, values: Any, rows: int) -> np.ndarray:
         raise ValueError(f"{name} must be one column of values: {error}") from None
     if len(result) != rows:
         raise ValueError(f"{name} has {len(result)} values, which is inconsistent with the {rows} rows of X")
-    gaps = np.fromiter(map(_is_gap, result), bool) if result.dtype == object else result != result
-    for row in np.flatnonzero(gaps | np.ravel(np.ma.getmask(values)))[:1]:
+    for row in np.flatnonzero(gaps(result) | np.ravel(np.ma.getmask(values)))[:1]:
         raise ValueError(f"{name} has a gap (NaN) in row {row} (counting from 0); drop that row or fill it")
     return result
+
+
+def width(values: Any) -> int:
+    """Return the number of columns in a table of values, or 1 for anything else."""
+    shape = values.shape if hasattr(values, "shape") else np.asarray(values).shape
+    return shape[1] if len(shape) == 2 and not issparse(values) else 1
+
+
+def gaps(values: np.ndarray) -> np.ndarray:
+    """Mark a column's values that are NaN, None or masked."""
+    cells = np.asarray(values)
+    found = np.fromiter(map(_is_gap, cells), bool) if cells.dtype == object else cells != cells
+    return found | np.ma.getmask(values)
 
 
 def _is_gap(value: Any) -> bool:

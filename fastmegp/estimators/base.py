@@ -41,6 +41,7 @@ class TableEstimator(BaseEstimator):
         X : array or data frame of shape (rows, inputs)
             Numbers in any units, with gaps if need be. Frames may also hold text, categories, Booleans and dates.
         y : array of shape (rows,)
+            `MEGPRegressor` also takes an array or a frame of shape (rows, targets), which may have gaps.
         sample_weight : array of shape (rows,), optional
             Only their ratios matter. A row of weight 0 is left out.
         groups : array of shape (rows,), optional
@@ -71,6 +72,11 @@ class TableEstimator(BaseEstimator):
     ) -> tuple[Dataset, Objective]:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if (count := vectors.width(y)) > 1:
+            raise ValueError(
+                f"y must be one column, but has {count}: {type(self).__name__} fits one target, "
+                "so fit one for each. Only MEGPRegressor takes several"
+            )
         encoded, inputs = table.read(self, X, min_level_rows=min_level_rows)
         y, objective = self._read_target(vectors.vector("y", y, len(encoded)))
         data = Dataset(
@@ -83,9 +89,9 @@ class TableEstimator(BaseEstimator):
             min_level_rows=min_level_rows,
         )
         data = order.in_time(data, time, X) if len(y) > 1 else data
+        data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
         if time is None and data.time is None and objective.measured and order.looks_like_series(data):
             remark(order.SERIES)
-        data = data if data.weights.all() else data.take(np.flatnonzero(data.weights))
         if len(data.rows) < 2:
             raise ValueError(f"fitting needs at least 2 rows whose weight is not zero, but got {len(data.rows)} sample")
         return data, objective
@@ -108,7 +114,7 @@ class TableEstimator(BaseEstimator):
     def _report_cells(self, data: Dataset, wild: list[Outlier], measured_target: bool) -> None:
         self.outliers_ = sorted(wild, key=lambda cell: cell.row)
         for message in remarks(data, self.outliers_, measured_target):
-            remark(CellWarning(message))  # type: ignore[arg-type]
+            remark(message, CellWarning)
 
     def _saved(self) -> dict[str, Any]:
         """Return what this kind of estimator adds to a model file."""

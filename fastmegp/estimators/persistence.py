@@ -13,7 +13,11 @@ from . import parameters
 
 
 def write(estimator: Any, path: StrPath) -> None:
-    content = {
+    file.write(path, content(estimator))
+
+
+def content(estimator: Any) -> dict[str, Any]:
+    shared = {
         "estimator": estimator._kind,
         "parameters": settings.write_parameters(estimator.get_params(deep=False)),
         "metadata": settings.write_metadata(getattr(estimator, "metadata_", None)),
@@ -22,14 +26,14 @@ def write(estimator: Any, path: StrPath) -> None:
         "importances": estimator.feature_importances_.tolist(),
         "stop_reason": estimator.stop_reason_,
     }
-    file.write(path, content | estimator._saved())
+    return shared | estimator._saved()
 
 
 def read(path: StrPath, classes: Sequence[Any]) -> Any:
-    return file.read(path, lambda root: _restore(root, {cls._kind: cls for cls in classes}))
+    return file.read(path, lambda root: restore(root, {cls._kind: cls for cls in classes}))
 
 
-def _restore(root: Field, kinds: Mapping[str, type]) -> Any:
+def restore(root: Field, kinds: Mapping[str, type]) -> Any:
     estimator = kinds[root["estimator"].option(kinds)]()
     given = settings.read_parameters(root["parameters"], estimator.get_params(deep=False))
     # Prediction reads only this one. The others are checked by the next fit, under that release's rules.

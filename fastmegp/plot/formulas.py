@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from ..model.calendar import fill_parts
 from ..model.columns import Input, level_codes
 from ..model.formula import Formula
+from .model import check_one_target
 from .style import BLUE, GREEN, GREY, ORANGE, axes, count_along_x, dot_size, legend, literal, thinned
 
 _COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", "#56b4e9")
@@ -44,6 +45,7 @@ def curve(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax: Axes 
     """
     if not isinstance(model, Formula) and not is_regressor(model):
         raise ValueError("curve draws the formula of a regressor")
+    check_one_target(model)
     formula, table, inputs = (model if isinstance(model, Formula) else model.formula())._decoupled(X)
     actual = column_or_1d(y, dtype=np.float64)
     check_consistent_length(table, actual)
@@ -97,6 +99,7 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     if isinstance(model, Formula) or not is_regressor(model):
         raise ValueError("front draws the formulas of a regressor")
+    check_one_target(model)
     points = np.array([(formula.size, formula.cv_score) for formula in model.formulas()])
     if np.isnan(points[:, 1]).all():
         raise ValueError("front needs cross-validated scores: fit with n_folds of 2 or more")

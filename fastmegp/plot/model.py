@@ -14,6 +14,12 @@ from .style import BLUE, GREY, ORANGE, axes, count_along_x, dot_size, legend, li
 _MAX_LABELLED = 15  # classes whose cells have room for their counts
 
 
+def check_one_target(model: Any) -> None:
+    """Refuse a regressor of several targets, and say how to draw one of them."""
+    if isinstance(parts := getattr(model, "estimators_", None), dict):
+        raise ValueError(f"this plot is of one target, so pass its model: model.estimators_[{next(iter(parts))!r}]")
+
+
 def grid(model: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the MAP-Elites grid: the loss of the best individual in each cell of behaviour.
 
@@ -26,6 +32,7 @@ def grid(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
+    check_one_target(model)
     check_is_fitted(model, "grid_")
     losses = np.asarray(model.grid_, float)
     ax = axes(ax, f"MAP-Elites grid: {np.isfinite(losses).sum()} of {losses.size} cells", "behaviour 1", "behaviour 2")
@@ -50,6 +57,7 @@ def learning_curves(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
+    check_one_target(model)
     check_is_fitted(model, "history_")
     ax = axes(ax, "Learning curves", "generation", "squared error / variance")
     generations, drawn = np.asarray(model.history_["generation"]), []
@@ -91,6 +99,7 @@ def predictions(model: Any, X: Any, y: Any, *, coverage: float | None = 0.9, ax:
     """
     if not is_regressor(model):
         raise ValueError("predictions draws a regressor; for a classifier use confusion")
+    check_one_target(model)
     predicted, actual = model.predict(X), column_or_1d(y, dtype=np.float64)
     check_consistent_length(predicted, actual)
     name = "" if getattr(y, "name", None) is None else f" {literal(y.name)}"

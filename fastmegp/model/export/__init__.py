@@ -1,6 +1,6 @@
 """Models and formulas as source text. A language is a module whose `write` spells out a `Routine`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..._runtime import checks
@@ -9,7 +9,7 @@ from ...expressions.operators import OPERATORS
 from ..columns import Input
 from ..intervals import Bounded
 from ..model import Model
-from . import c, python, spreadsheet, sql
+from . import c, python, several, spreadsheet, sql
 from .routine import Label, Routine, flatten, with_interval
 
 LANGUAGES = {"python": python.write, "c": c.write, "sql": sql.write, "spreadsheet": spreadsheet.write}
@@ -29,6 +29,16 @@ def of_model(
     write = LANGUAGES[checks.option("language", language, LANGUAGES)]
     routine = flatten(model, classes, features)
     return write(with_interval(routine, *interval) if interval else routine)
+
+
+def of_targets(models: Mapping[str, tuple[Model, tuple[Bounded, float] | None]], language: str) -> str:
+    """Export the models of several targets as one text. All have an interval, or none has."""
+    write, routines = LANGUAGES[checks.option("language", language, LANGUAGES)], {}
+    for name, (model, interval) in models.items():
+        routine = flatten(model, (), ())
+        with checks.about(f"target {name!r}"):
+            routines[name] = with_interval(routine, *interval) if interval else routine
+    return write(several.joined(routines))
 
 
 def of_formula(

@@ -74,6 +74,30 @@ int fastmegp_predict_interval(const double *x, double *ends) {
     return y[3] > 0;
 }
 """
+_TARGETS = """#define FASTMEGP_TARGETS %d
+
+/* Writes a prediction for each of fastmegp_targets. */
+void fastmegp_predict(const double *x, double *predictions) {
+    double y[FASTMEGP_OUTPUTS];
+    outputs(x, y);
+    for (int k = 0; k < FASTMEGP_TARGETS; k++) predictions[k] = y[k * (FASTMEGP_OUTPUTS / FASTMEGP_TARGETS)];
+}
+"""
+_TARGET_INTERVALS = """
+/* Writes the lower and upper ends of each target's %g%% interval, in turn.
+ * Returns 1 if the row is outside the training range of any, else 0. */
+int fastmegp_predict_interval(const double *x, double *ends) {
+    double y[FASTMEGP_OUTPUTS];
+    int outside = 0;
+    outputs(x, y);
+    for (int k = 0; k < FASTMEGP_TARGETS; k++) {
+        ends[2 * k] = y[4 * k + 1];
+        ends[2 * k + 1] = y[4 * k + 2];
+        outside |= y[4 * k + 3] > 0;
+    }
+    return outside;
+}
+"""
 _CLASSES = """/* The likeliest class, as an index into fastmegp_classes. Writes FASTMEGP_OUTPUTS probabilities. */
 int fastmegp_predict(const double *x, double *probabilities) {
     int best = 0;
@@ -153,6 +177,8 @@ def write(routine: Routine) -> str:
     constants = [f"const char *const fastmegp_inputs[] = {_array(_string(entry.name) for entry in columns)};"]
     if routine.classes:
         constants.append(f"const char *const fastmegp_classes[] = {_array(_string(str(x)) for x in routine.classes)};")
+    if routine.targets:
+        constants.append(f"const char *const fastmegp_targets[] = {_array(map(_string, routine.targets))};")
     for i, entry in enumerate(columns):
         if entry.levels is not None:
             numbers = {j: repr(number) for number, j in labels.by_number(entry.levels).items()}
@@ -162,7 +188,8 @@ def write(routine: Routine) -> str:
     constants.append(f"static const struct level *const levels[] = {_array(lists)};")
     constants += [f"static const double table{i}[] = {table};" for i, table in enumerate(code.tables)]
     head = _HEAD.format(inputs=len(columns), outputs=len(routine.outputs), constants="\n".join(constants))
-    value = _VALUE + (_INTERVAL % (100 * routine.coverage) if routine.coverage else "")
+    value, interval = (_TARGETS % len(routine.targets), _TARGET_INTERVALS) if routine.targets else (_VALUE, _INTERVAL)
+    value += interval % (100 * routine.coverage) if routine.coverage else ""
     return "\n".join(
         [head, "".join(helpers), body, _CLASSES if routine.classes else _FEATURES if routine.features else value]
     )

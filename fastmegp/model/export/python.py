@@ -81,6 +81,23 @@ def outside_range(row):
     """Return whether one row is outside the training range, or has no prediction."""
     return not isfinite(predict(row)) or _outputs(_cells(row))[3] > 0
 '''
+_TARGETS = '''
+def predict(row):
+    """Return one row's predictions, in the order of TARGETS."""
+    return _outputs(_cells(row))%s
+'''
+_TARGET_INTERVALS = '''[::4]
+
+
+def predict_interval(row):
+    """Return the lower and upper ends of one row's %g%% interval, for each of TARGETS."""
+    y = _outputs(_cells(row))
+    return list(zip(y[1::4], y[2::4]))
+
+
+def outside_range(row):
+    """Return whether one row is outside the training range, for each of TARGETS."""
+    return [mark > 0 for mark in _outputs(_cells(row))[3::4]]'''
 # Part of a formula may be infinite where the whole is not, as in 1 / (1 + exp(800)).
 _UNBOUNDED = """
 
@@ -153,6 +170,7 @@ def write(routine: Routine) -> str:
     lines += code.assignments(routine.steps)
     lines.append(f"return [{', '.join(map(code, routine.outputs))}]")
     constants = [f"CLASSES = {list(routine.classes)!a}"] if routine.classes else []
+    constants += [f"TARGETS = {list(routine.targets)!a}"] if routine.targets else []
     constants += [f"_USED = {[i for i in used if i < len(columns)]}"]
     constants += [f"_NUMERIC = {[i for i in numeric if i < len(columns) and not columns[i].is_date]}"]
     for i, levels in categories.items():
@@ -171,4 +189,6 @@ def write(routine: Routine) -> str:
     )
     helpers = _UNBOUNDED * code.unbounded + dates.PYTHON * bool(dated)
     value = _VALUE + (_INTERVAL % (100 * routine.coverage) if routine.coverage else "")
+    if routine.targets:
+        value = _TARGETS % (_TARGET_INTERVALS % (100 * routine.coverage) if routine.coverage else "")
     return head + (_CLASSES if routine.classes else _FEATURES if routine.features else value) + helpers

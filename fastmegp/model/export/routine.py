@@ -49,6 +49,7 @@ class Routine:
     classes: Sequence[Label] = ()  # if the outputs are their probabilities
     features: Sequence[str] = ()  # if the outputs are constructed features
     coverage: float | None = None  # if the outputs are a prediction and its interval's `Ends`
+    targets: Sequence[str] = ()  # if there are such outputs for each of several targets, in turn
 
     def reads(self) -> list[int]:
         """Return the inputs that are used, and the dates whose parts are."""

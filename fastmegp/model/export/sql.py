@@ -132,6 +132,11 @@ def _stages(steps: Sequence[Expression], code: _Sql) -> list[list[str]]:
 
 
 def _results(routine: Routine, code: _Sql) -> list[str]:
+    if routine.targets:
+        kinds = ("predicted", "low", "high", "outside_range")[: 4 if routine.coverage else 1]
+        titles = _distinct([f"{target}_{kind}" for target in routine.targets for kind in kinds])
+        tests = ["" if kind != "outside_range" else " > 0" for kind in kinds] * len(routine.targets)
+        return [f"y{k}{tests[k]} AS " + _quoted(title, '"') for k, title in enumerate(titles)]
     if routine.coverage:
         return ["y0 AS prediction", "y1 AS low", "y2 AS high", "y3 > 0 AS outside_range"]
     if not routine.features and not routine.classes:
