@@ -11,6 +11,7 @@ from ..data.dataset import Dataset
 from ..data.folds import assign_folds, forward_folds, priority_sample
 from ..data.outliers import Outlier
 from ..evolution import descriptors
+from ..model import columns
 from ..model.model import Model
 from ..objectives import Objective, Predictions
 from ..objectives.losses import Loss
@@ -167,7 +168,7 @@ def _search(data: Dataset, response: Response, folds: np.ndarray, options: Optio
     given = options.settings | {"mirrored": options.reference_alpha is not None}
     if options.descriptor != "kpca-cosine":
         given["describe"] = descriptors.Descriptor(options.descriptor, options.reference_alpha, options.seed)
-    styles = plan.styles(options.variation, rows, len(data.inputs), outputs, n_folds, given)
+    styles = plan.styles(options.variation, rows, len(columns.given(data.inputs)), outputs, n_folds, given)
     problem = Problem.of(data, folds, n_folds, {view for style in styles for view in style.views}, response)
     check_memory(styles, rows, len(problem.features[0].columns), outputs, n_folds)
     with descriptors.quiet() if "describe" in given else nullcontext():

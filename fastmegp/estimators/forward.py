@@ -16,32 +16,39 @@ from ..symbolic.problem import Candidate, Problem
 _FOLDS, _ROWS = 5, 5000
 # A shape that was searched for has seen the rows that it forecasts, and a trend that bends may end anywhere.
 _UNSEARCHED, _BENT = 1.5, 3.0  # the factors by which such formulas must do better
+_SEASONAL = 0.1  # of the noise's variance, beyond twice what chance gives: less is not worth a table of seasons
 _AS_GOOD = 1.1  # A shorter formula is chosen if its forecasts' squared error is within this factor of the least.
 
 
 def seasonal(problem: Problem, time: int | None) -> Iterator[Candidate]:
     """Yield a straight trend plus a value for each season, and the exponential of one, if the search could."""
     inputs, y = problem.inputs, problem.y
-    seasons = [i for i, entry in enumerate(inputs) if time is not None and entry.source == time and entry.levels]
-    if not seasons or problem.dimensions is not None or problem.monotonic or not {"add", "mul"} <= problem.functions:
+    seasons = [i for i, entry in enumerate(inputs) if entry.source == time and entry.levels]
+    if time is None or problem.dimensions is not None or problem.monotonic or not {"add", "mul"} <= problem.functions:
         return
-    days = leaves_of(problem.table, inputs)(("input", time))
-    counts = [len(inputs[i].levels or ()) for i in seasons]
+    for relative in (False, True)[: 1 + bool(y.min() > 0 and "exp" in problem.functions)]:
+        yield _seasonal(problem, time, seasons, relative)
+
+
+def _seasonal(problem: Problem, time: int, seasons: list[int], relative: bool) -> Candidate:
+    """Fit the target or its logarithm by least squares, without the `seasons` that explain little."""
+    days, root = leaves_of(problem.table, problem.inputs)(("input", time)), np.sqrt(problem.weights)
+    counts = [len(problem.inputs[i].levels or ()) for i in seasons]
     flags = [level_codes(problem.table[:, i], n)[:, None] == np.arange(n) for i, n in zip(seasons, counts, strict=True)]
     design = np.column_stack([(days - days.mean()) / np.ptp(days), *(x - x.mean(axis=0) for x in flags)])
-    root = np.sqrt(problem.weights)
-    for relative in (False, True)[: 1 + bool(y.min() > 0 and "exp" in problem.functions)]:
-        target = np.log(y) if relative else y
-        mean = np.average(target, weights=problem.weights)
-        fitted = np.linalg.lstsq(design * root[:, None], (target - mean) * root, rcond=1e-9)[0]
-        digits = 2 - int(np.floor(np.log10(np.std(target - design @ fitted) + 1e-9 * np.ptp(target) + 1e-300)))
-        terms: list[Expression] = [("*", ("constant", "c1"), ("input", time))]
-        values = {"c1": float(fitted[0] / np.ptp(days)), "c2": float(mean - fitted[0] * days.mean() / np.ptp(days))}
-        for i, x, effects in zip(seasons, flags, np.split(fitted[1:], np.cumsum(counts)), strict=False):
-            effects = np.round(effects - x.mean(axis=0) @ effects, digits) + 0.0
-            terms.append(("lookup", i, tuple(enumerate(effects.tolist())), 0.0))
-        shape = total([*terms, ("constant", "c2")])
-        yield Candidate(shape=("exp", shape) if relative else shape, values=values, relative=relative)
+    target = np.log(problem.y) if relative else problem.y
+    mean = np.average(target, weights=problem.weights)
+    fitted = np.linalg.lstsq(design * root[:, None], (target - mean) * root, rcond=1e-9)[0]
+    noise = np.std(target - design @ fitted) + 1e-9 * np.ptp(target) + 1e-300
+    terms: list[Expression] = [("*", ("constant", "c1"), ("input", time))]
+    for i, x, effects in zip(seasons, flags, np.split(fitted[1:], np.cumsum(counts)), strict=False):
+        if np.var(x @ effects / noise) < _SEASONAL + 2 * len(effects) / len(days):
+            return _seasonal(problem, time, [other for other in seasons if other != i], relative)
+        effects = np.round(effects - x.mean(axis=0) @ effects, 2 - int(np.floor(np.log10(noise)))) + 0.0
+        terms.append(("lookup", i, tuple(enumerate(effects.tolist())), 0.0))
+    values = {"c1": float(fitted[0] / np.ptp(days)), "c2": float(mean - fitted[0] * days.mean() / np.ptp(days))}
+    shape = total([*terms, ("constant", "c2")])
+    return Candidate(shape=("exp", shape) if relative else shape, values=values, relative=relative)
 
 
 def rescored(entries: list[Entry], chosen: int, more: list[Entry], data: Dataset) -> tuple[list[Entry], int]:

@@ -256,3 +256,9 @@ def test_the_baseline_keeps_to_a_monotonic_constraint():
     (X, y), x = passengers(), np.random.default_rng(1).normal(size=144)
     model = regressor(monotonic_cst={"x": 1}).fit(X.assign(x=x), y * np.exp(-0.1 * x))
     assert (np.diff([model.predict(X.assign(x=value)) for value in (-3.0, 0.0, 3.0)], axis=0) >= -1e-9).all()
+
+
+def test_a_formula_lists_only_the_seasons_that_matter():
+    X, rng = dated(1000, "h"), np.random.default_rng(0)
+    y = np.arange(1000) / 100 + rng.normal(size=24)[X.date.dt.hour] * 3 + rng.normal(size=1000)
+    assert "hour(date)" in (text := str(regressor().fit(X, y).formula())) and "weekday" not in text
