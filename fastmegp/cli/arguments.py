@@ -43,9 +43,14 @@ def add_output(parser: argparse.ArgumentParser, text: str, flags: Sequence[str] 
     parser.add_argument("--force", action="store_true", help="replace files that already exist")
 
 
-def add_table(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("table", type=Path, help="a CSV or TSV file, gzipped or not, or an xlsx workbook")
+def add_table(parser: argparse.ArgumentParser) -> argparse.Action:
+    table = parser.add_argument("table", type=Path, help="a CSV or TSV file, gzipped or not, or an xlsx workbook")
     add_reading(parser)
+    return table
+
+
+def add_one_target(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-t", "--target", metavar="COLUMN", help="only this one of a model's several targets")
 
 
 def add_reading(parser: argparse.ArgumentParser) -> Any:

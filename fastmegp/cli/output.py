@@ -6,11 +6,13 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_SAID: ContextVar[set[str] | None] = ContextVar("said", default=None)
 
 
 def printable(text: str) -> str:
@@ -20,7 +22,20 @@ def printable(text: str) -> str:
 
 def note(text: str) -> None:
     """Print one line on standard error."""
-    print(printable(text), file=sys.stderr, flush=True)
+    if (said := _SAID.get()) is None or text not in said:
+        print(printable(text), file=sys.stderr, flush=True)
+    if said is not None:
+        said.add(text)
+
+
+@contextmanager
+def notes_once() -> Iterator[None]:
+    """Print no note twice, though each of several targets gives rise to it."""
+    token = _SAID.set(set())
+    try:
+        yield
+    finally:
+        _SAID.reset(token)
 
 
 def counted(count: int, noun: str) -> str:

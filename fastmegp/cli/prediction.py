@@ -16,9 +16,10 @@ from .record import Record
 from .tables import Column, ReadOptions, Table, dates, read_table
 
 
-def read(path: Path, options: ReadOptions, model: Any, record: Record) -> tuple[Table, dict[str, Column]]:
+def read(path: Path, options: ReadOptions, parts: list[tuple[Any, Record]]) -> tuple[Table, dict[str, Column]]:
     """Read a table as the fit read its own, and return it with each input's column."""
-    names, levels = [entry.name for entry in given(model.inputs_)], [entry.levels or () for entry in model.inputs_]
+    names, record = [entry.name for entry in given(parts[0][0].inputs_)], parts[0][1]
+    levels = [entry.levels or () for model, _ in parts for entry in model.inputs_]
     missing = {*record.missing} - {*options.not_missing} | {*options.missing}
     options = replace(options, missing=missing, not_missing={*record.not_missing, *options.not_missing} - missing)
     table = read_table(path, names, options, set().union(*levels))
@@ -61,11 +62,14 @@ def values(column: Column, entry: Input, record: Record) -> Any:
 
 
 def new_columns(
-    model: Any, formula: Any, X: pd.DataFrame, record: Record, coverage: float, table: Table
+    model: Any, formula: Any, X: pd.DataFrame, record: Record, coverage: float, table: Table, marks: str
 ) -> dict[str, np.ndarray]:
-    """Return the predictions of the formula, or else of the model, under names that the table does not have yet."""
+    """Return the predictions of the formula, or else of the model, under names that the table does not have yet.
+
+    The column named `marks` gives the inputs that are outside the training range.
+    """
     rows = X if hasattr(model, "feature_names_in_") else X.to_numpy()
-    added = _predictions(formula or model, rows, list(X.columns), record, coverage)
+    added = _predictions(formula or model, rows, list(X.columns), record, coverage, marks)
     if record.exposure:
         added = _with_exposure(added, record, coverage, table)
     taken = {loose(name) for name in table.names}
@@ -79,14 +83,16 @@ def _with_exposure(
 ) -> dict[str, np.ndarray]:
     """Turn a model's rates into counts, if the table has the exposures."""
     stem, name = f"{record.target}_", match([record.exposure or ""], table.names).get(record.exposure or "")
-    rates, marks = added[f"{stem}predicted"], {key: x for key, x in added.items() if key == "outside_range"}
+    rates, marks = added[f"{stem}predicted"], {key: x for key, x in added.items() if key.endswith("outside_range")}
     if name is None:
         note(f"The table has no column {record.exposure!r}, so only the rate for each unit of it is predicted")
     counts = {} if name is None else exposure.counts(rates, table[name], record.overdispersion, coverage)
     return {stem + key: column for key, column in (counts | {"rate": rates}).items()} | marks
 
 
-def _predictions(model: Any, X: Any, names: list[str], record: Record, coverage: float) -> dict[str, np.ndarray]:
+def _predictions(
+    model: Any, X: Any, names: list[str], record: Record, coverage: float, marks: str
+) -> dict[str, np.ndarray]:
     stem = f"{record.target}_" if record.target else ""
     added = {f"{stem}predicted": model.predict(X)}
     if hasattr(model, "classes_"):
@@ -96,11 +102,11 @@ def _predictions(model: Any, X: Any, names: list[str], record: Record, coverage:
     if getattr(model, "intervals_", True) is not None and getattr(model, "has_intervals", True):
         ends, cells = model.predict_interval(X, coverage), model.outside_range(X, by_input=True)
         added[f"{stem}low"], added[f"{stem}high"] = ends.T
-        added["outside_range"] = _marks(cells, names, np.isinf(ends).any(axis=1))
+        added[marks] = _marks(cells, names, np.isinf(ends).any(axis=1), marks)
     return added
 
 
-def _marks(cells: np.ndarray, names: list[str], unbounded: np.ndarray) -> np.ndarray:
+def _marks(cells: np.ndarray, names: list[str], unbounded: np.ndarray, column: str) -> np.ndarray:
     """Return for each row the names of its inputs that are outside the training range, and remark on them."""
     labels, marks, outside = np.array(names, object), np.full(len(cells), "", object), cells.any(axis=1)
     marks[outside] = [", ".join(labels[row]) for row in cells[outside]]
@@ -108,7 +114,7 @@ def _marks(cells: np.ndarray, names: list[str], unbounded: np.ndarray) -> np.nda
         far = int(np.count_nonzero(unbounded & outside))
         note(
             f"Outside the training range of {listing(labels[cells.any(axis=0)].tolist())}: "
-            f"{counted(int(outside.sum()), 'row')}, marked in the last column"
+            f"{counted(int(outside.sum()), 'row')}, marked in {column}"
             + (f". For {counted(far, 'row')}, the interval is unbounded" if far else "")
         )
     if (unbounded & ~outside).any():

@@ -1,12 +1,7 @@
 """What `fit` keeps in a model's `metadata_`, so that later commands describe it and read tables as it did."""
 
 from dataclasses import asdict, dataclass, field, fields
-from pathlib import Path
 from typing import Any
-
-from sklearn.base import is_classifier, is_regressor
-
-import fastmegp
 
 from .._runtime.schema import Field
 
@@ -38,15 +33,9 @@ class Record:
         """Store it in a model."""
         model.metadata_ = {_KEY: asdict(self)}
 
-
-def load(path: Path) -> tuple[Any, Record]:
-    """Load a regressor or a classifier, with its record."""
-    model = fastmegp.load(path)
-    if not (is_regressor(model) or is_classifier(model)):
-        raise ValueError(f"{path} holds a transformer, which only Python can use")
-    stored = Field((getattr(model, "metadata_", None) or {}).get(_KEY, {}), _KEY)
-    try:
-        given = [entry for entry in fields(Record) if entry.name in stored.of(dict)]
-        return model, Record(**{entry.name: stored[entry.name].typed(entry.type) for entry in given})
-    except ValueError as error:
-        raise ValueError(f"cannot load {path}, whose metadata is damaged: {error}") from None
+    @classmethod
+    def of(cls, model: Any) -> "Record":
+        """Return the one that is stored in a model."""
+        stored = Field((getattr(model, "metadata_", None) or {}).get(_KEY, {}), _KEY)
+        given = [entry for entry in fields(cls) if entry.name in stored.of(dict)]
+        return cls(**{entry.name: stored[entry.name].typed(entry.type) for entry in given})

@@ -15,13 +15,14 @@ from ..plot.formulas import has_curve
 from .baseline import folds, scored_rows
 from .figures import render
 from .output import counted, printable
-from .summary import Section
+from .summary import Chapter, Section
 from .training import TrainingData
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
 h1 { font-size: 1.6rem; line-height: 1.25; margin-bottom: .3rem }
+h1 ~ h1 { margin-top: 3rem; padding-top: 2rem; border-top: 2px solid #1c2430 }
 h2 { font-size: 1.15rem; margin: 2rem 0 .6rem }
 p, figcaption { color: #556070; margin: .4rem 0 }
 section { overflow-x: auto }
@@ -36,11 +37,11 @@ img { width: 100% }
 _ORDER = ("Cross-validated score", "Outliers", "Formula", "Constants")  # The other sections follow the pictures.
 
 
-def page(title: str, sections: list[Section], model: Any, formula: Any, data: TrainingData) -> str:
-    """Return the report's HTML."""
-    figures = "".join(_figure(*entry) for entry in _pictures(model, formula, data))
-    notes = "".join(_tag("p", line) for line in data.notes())
-    origin = f"Fitted to {data.table.path.name} by fastmegp {__version__}, with seed {model.random_state}."
+def page(chapters: list[Chapter], targets: list[tuple[Any, Any, TrainingData]]) -> str:
+    """Return the report's HTML, given the model, formula and rows of each target. Theirs are the last chapters."""
+    title, first = chapters[0]
+    body = _tag("h1", title) + "".join(map(_section, first)) if len(targets) > 1 else ""
+    body += "".join(_target(chapter, *its) for chapter, its in zip(chapters[-len(targets) :], targets, strict=True))
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -50,14 +51,21 @@ def page(title: str, sections: list[Section], model: Any, formula: Any, data: Tr
 {_tag("title", title)}<style>{_STYLE}</style>
 </head>
 <body>
-{_tag("h1", title)}{_tag("p", origin)}
-{"".join(_section(part) for part in sections if part.title in _ORDER)}
+{body}</body>
+</html>
+"""
+
+
+def _target(chapter: Chapter, model: Any, formula: Any, data: TrainingData) -> str:
+    figures = "".join(_figure(*entry) for entry in _pictures(model, formula, data))
+    notes = "".join(_tag("p", line) for line in data.notes())
+    origin = f"Fitted to {data.table.path.name} by fastmegp {__version__}, with seed {model.random_state}."
+    return f"""{_tag("h1", chapter.title)}{_tag("p", origin)}
+{"".join(_section(part) for part in chapter.sections if part.title in _ORDER)}
 <h2>Pictures</h2>
 <div class="figures">{figures}</div>
-{"".join(_section(part) for part in sections if part.title not in _ORDER)}
+{"".join(_section(part) for part in chapter.sections if part.title not in _ORDER)}
 {notes and "<h2>Notes on rows</h2>" + notes}
-</body>
-</html>
 """
 
 

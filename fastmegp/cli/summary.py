@@ -1,13 +1,15 @@
 """A model in words and tables: the same content goes to the terminal and to the report."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.base import is_classifier
 
 from ..estimators.symbolic import LEAST_SCORE
 from ..model.columns import Input, given
+from .monotonic import promise
 from .output import aligned, counted, listing, printable, row_ranges
 from .record import Record
 
@@ -29,6 +31,25 @@ class Section:
     table: list[list[str]] = field(default_factory=list)
     formula: str = ""
     remark: str = ""
+
+
+class Chapter(NamedTuple):
+    title: str
+    sections: list[Section]
+
+
+def chapters(parts: Sequence[tuple[Any, Record]], terms: int | None, size: int | None) -> list[Chapter]:
+    """Describe the model of each target. Several get a table of their scores first."""
+    found = [Chapter(headline(model, record), sections(model, record, terms, size)) for model, record in parts]
+    if len(parts) == 1:
+        return found
+    rows = [["target", "rows", "loss", "R²", "formula's R²", "linear baseline"]]
+    for model, record in parts:
+        scores = map(_score, (model.cv_score_, model.formula(terms, size).cv_score, record.baseline))
+        rows.append([record.target, f"{record.rows:,}", model.loss_, *scores])
+    rows = rows if record.rows else [[row[0], *row[2:-1]] for row in rows]
+    title = f"Regression of {len(parts)} targets: {listing([record.target for _, record in parts])}"
+    return [Chapter(title, [Section("Cross-validated scores", rows)]), *found]
 
 
 def headline(model: Any, record: Record) -> str:
@@ -116,8 +137,12 @@ def _to_error(value: float, error: float) -> str:
     return f"{float(text):.0f}" if 10 ** (digits - 1) <= abs(float(text)) < 1e7 else text.replace(".e", "e")
 
 
-def as_text(title: str, parts: list[Section]) -> str:
+def as_text(summary: Sequence[Chapter]) -> str:
     """Lay a summary out for the terminal."""
+    return f"\n\n{'=' * _WIDTH}\n".join(_as_text(*chapter) for chapter in summary)
+
+
+def _as_text(title: str, parts: list[Section]) -> str:
     blocks = [printable(title)]
     for part in parts:
         lines, table = [part.title], part.table
@@ -162,7 +187,8 @@ def _columns(model: Any, record: Record) -> Section:
         rows.append([record.target or "y", "target", _number(record.units.get(record.target, ""))])
     ranked = sorted(zip(model.feature_importances_, given(model.inputs_), strict=True), key=lambda pair: -pair[0])
     rows += [[entry.name, f"{share:6.1%}", _understood(entry, record)] for share, entry in ranked]
-    return Section("Columns", rows + [[name, "left out", why] for name, why in record.left_out.items()])
+    rows += [[name, "left out", why] for name, why in record.left_out.items()]
+    return Section("Columns", rows, remark=promise(model))
 
 
 def _outliers(record: Record) -> list[Section]:

@@ -18,6 +18,7 @@ from .tables import Column, ReadOptions, Table, cells, dates, read_table
 
 MIN_ROWS = 5
 _FEW_VALUES = 10
+_OTHER_TARGET = "another target"
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|idx|index|key|#|no\.?|nr\.?|row ?_?(names?|num|number)?|unnamed: \d+|\.\.\.1)"
     r"|.*[a-z]I[dD]"
@@ -51,20 +52,29 @@ class TrainingData:
     def notes(self) -> list[str]:
         """Say which rows were passed over."""
         lacking = np.setdiff1d(self.table.rows, self.rows)
-        dropped = f"Dropped {counted(len(lacking), 'row')} without a target: {row_ranges(lacking, 5)}"
+        which = f"{word(self.target)}, for that target alone" if _OTHER_TARGET in self.left_out.values() else "a target"
+        dropped = f"Dropped {counted(len(lacking), 'row')} without {which}: {row_ranges(lacking, 5)}"
         return self.table.notes() + [dropped] * bool(len(lacking))
 
 
-def read(args: Namespace) -> TrainingData:
-    """Read the table that `fit` was given."""
-    table = read_table(args.table, [args.target], ReadOptions.of(args))
+def read(args: Namespace) -> list[TrainingData]:
+    """Read the table that `fit` was given, and return the rows of each target."""
+    table = read_table(args.table, args.target, ReadOptions.of(args))
     if len(table.names) > MAX_INPUTS:
         raise ValueError(f"{args.table} has {len(table.names):,} columns, and the limit is {MAX_INPUTS:,}")
-    target, roles = table.name(args.target), _roles(table, args)
+    roles = _roles(table, args)
+    return [_of_target(table, name, roles, args) for name, role in roles.items() if role == "target"]
+
+
+def _of_target(table: Table, target: str, roles: dict[str, str], args: Namespace) -> TrainingData:
     y, classify = _target(table[target], args)
+    if classify and Counter(roles.values())["target"] > 1:
+        fix = ", or use --task regression if they are amounts" * (table[target].is_numeric and args.task is None)
+        raise ValueError(f"several targets must all be numbers, but {target!r} holds classes; fit it on its own{fix}")
     kept = ~pd.isna(y)
     if kept.sum() < MIN_ROWS:
-        raise ValueError(f"{args.table} has {counted(kept.sum(), 'row')} with a target, and a fit needs {MIN_ROWS}")
+        rows = counted(kept.sum(), "row")
+        raise ValueError(f"{args.table} has {rows} with a target, and a fit needs {MIN_ROWS} (column {target!r})")
     if classify and not 2 <= (classes := len(set(y[kept]))) <= min(MAX_CLASSES, kept.sum() // 2):
         raise ValueError(
             f"the target {target!r} has {counted(classes, 'label')} in {kept.sum():,} rows, but classification "
@@ -77,8 +87,8 @@ def read(args: Namespace) -> TrainingData:
         try:
             if role in ("weights", "groups", "exposure"):
                 extras[role], left_out[name] = _complete(table[name], role, kept), f"the rows' {role}"
-            elif role == "drop":
-                left_out[name] = "dropped"
+            elif role in ("drop", "target") and name != target:
+                left_out[name] = "dropped" if role == "drop" else _OTHER_TARGET
             elif name != target:
                 found = _input(table[name], role, args.ignore_case)
                 if isinstance(found, str):
@@ -129,7 +139,7 @@ def _roles(table: Table, args: Namespace) -> dict[str, str]:
     """Return the option that names each column, for those that one does."""
     if args.time and (args.no_time or args.groups):
         raise ValueError("--time says which rows to hold out, so it cannot go with --groups or --no-time")
-    roles = {table.name(args.target): "target"}
+    roles = dict.fromkeys(map(table.name, args.target), "target")
     for role in ("drop", "numeric", "categorical", "groups", "weights", "exposure", "time"):
         typed = getattr(args, role) or []
         for name in map(table.name, [typed] if isinstance(typed, str) else typed):

@@ -20,6 +20,7 @@ from ..model.front import Front
 from ..model.model import Model
 from ..objectives.losses import LogLoss
 from ..objectives.response import Response
+from ..symbolic import proofs
 from ..symbolic.inference import Rows, describe
 from ..symbolic.problem import Budget, Candidate, Problem
 from ..symbolic.rounding import unused_names
@@ -60,14 +61,21 @@ def fronts(data: Dataset, model: Model, shares: np.ndarray, options: Options) ->
             weights=weights,
             groups=data.groups,
             functions=formulas.spelt_out(options.settings.get("functions", _FUNCTIONS)),
+            monotonic=data.monotonic,
             relevance=teacher.importances,
             teacher=partial(replace, teacher),
         )
         candidates, chosen = search(problem, budget)
         with np.errstate(all="ignore"):
             entries = [_entry(problem, each, response) for each in candidates + _linear(problem, candidates[chosen])]
-        found.append(_rising(entries, size(entries[chosen].expression)))
+        found.append(_rising(_monotonic(problem, entries), size(entries[chosen].expression)))
     return tuple(found)
+
+
+def _monotonic(problem: Problem, entries: list[Entry]) -> list[Entry]:
+    """Keep the formulas that go the constrained ways, now that their constants have moved since the search."""
+    ranges, ways = proofs.ranges_of(problem.table, problem.inputs), problem.monotonic.items()
+    return [entry for entry in entries if all(proofs.monotonic(entry.expression, *way, ranges) for way in ways)]
 
 
 def _against_the_rest(logits: np.ndarray, k: int) -> np.ndarray:

@@ -37,7 +37,7 @@ GERMAN = table(delimiter=";").replace(".", ",")
 def read(content, flags="", name="data.csv"):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return training.read(commands.parse(["fit", name, "--target", "yield", *shlex.split(flags)]))
+    return training.read(commands.parse(["fit", name, "--target", "yield", *shlex.split(flags)]))[0]
 
 
 def column(values, flags="", name="x", delimiter=","):

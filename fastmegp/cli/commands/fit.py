@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from .. import arguments
 from ..output import check_outputs, compile_notice, note, plain_remarks
 
 if TYPE_CHECKING:
+    from ..record import Record
     from ..training import TrainingData
 
 _ENSEMBLE_SHARE = 0.7  # of a regression's time limit; the search for formulas has the rest
@@ -17,8 +19,10 @@ _ENSEMBLE_SHARE = 0.7  # of a regression's time limit; the search for formulas h
 
 def declare(parser: ArgumentParser) -> None:
     """Declare the command's arguments."""
-    arguments.add_table(parser)
-    parser.add_argument("-t", "--target", required=True, metavar="COLUMN", help="the column to predict")
+    arguments.add_table(parser).required = False  # See `run`.
+    parser.add_argument(
+        "-t", "--target", **arguments.LIST, required=True, metavar="COLUMN", help="the column to predict, or several"
+    )
     arguments.add_output(parser, "save the model as JSON")
     parser.add_argument("--report", type=Path, metavar="FILE", help="write one self-contained HTML page")
     add = parser.add_argument_group("columns").add_argument
@@ -37,6 +41,8 @@ def declare(parser: ArgumentParser) -> None:
     add("--groups", metavar="COLUMN", help="rows that share this column's value are held out together")
     add("--time", metavar="COLUMN", help="forecast later rows from earlier ones (default: a column of dates in order)")
     add("--no-time", action="store_true", help="the rows are no series, though they look like one")
+    add("--rising", **arguments.LIST, metavar="COLUMN", help="the prediction must never fall as one of these rises")
+    add("--falling", **arguments.LIST, metavar="COLUMN", help="the prediction must never rise as one of these rises")
     add("--weights", metavar="COLUMN", help="each row's weight")
     add("--exposure", metavar="COLUMN", help="the time or size over which each row's target was counted")
     add(
@@ -69,20 +75,49 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     """Fit a table, print the summary, and write the model and the report if they are asked for."""
     from ... import DataWarning
+    from ..._runtime.checks import about
     from ..._runtime.files import write_text
     from ...estimators.base import CellWarning
-    from .. import exposure, summary, training
-    from ..baseline import linear_score, scored_rows
-    from ..record import Record
+    from .. import exposure, monotonic, several, summary, training
 
+    if args.table is None:  # In `fit --target yield data.csv`, the list of targets has taken it.
+        if len(args.target) < 2:
+            raise ValueError("name the table to fit, as in: fastmegp fit data.csv --target yield")
+        args.table = Path(args.target.pop())
     check_outputs([args.output, args.report], [args.table], args.force)
     report = args.report and import_module("..report", __package__)  # A missing matplotlib is found before the fit.
-    data, args.loss = exposure.prepared(training.read(args), args.loss)
-    for line in data.notes():
+    jobs = [exposure.prepared(data, args.loss) for data in training.read(args)]
+    targets, parts = [data for data, _ in jobs], []
+    directions = [monotonic.constraints(args, data) for data in targets]
+    for line in dict.fromkeys(line for data in targets for line in data.notes()):
         note(line)
     # The summary names outliers by the file's rows, and the reader has asked about numbers that may mark gaps.
     with compile_notice("about half a minute"), plain_remarks(CellWarning):
-        model = _fitted(args, data)
+        for (data, loss), ways in zip(jobs, directions, strict=True):
+            with about(f"target {data.target!r}") if len(jobs) > 1 else nullcontext():
+                model = _fitted(args, data, loss, ways, [other.target for other in targets])
+            parts.append((model, _recorded(args, data, model)))
+    if args.output:
+        several.joined(parts, args.max_time).save(args.output)
+    chapters = summary.chapters(parts, args.terms, args.size)
+    print(summary.as_text(chapters) + "\n", flush=True)
+    note(f"Wrote {args.output}" if args.output else "The model was not saved; --output model.json keeps it.")
+    if report:
+        drawn = [
+            (model, None if data.classify else model.formula(args.terms, args.size), data)
+            for (model, _), data in zip(parts, targets, strict=True)
+        ]
+        with plain_remarks(DataWarning):  # Its second fit would repeat those of the first.
+            write_text(args.report, report.page(chapters, drawn))
+        note(f"Wrote {args.report}")
+
+
+def _recorded(args: Namespace, data: "TrainingData", model: Any) -> "Record":
+    """Return how the table became the model, and store that in it."""
+    from .. import exposure
+    from ..baseline import linear_score, scored_rows
+    from ..record import Record
+
     outliers: dict[str, list[int]] = {}
     for cell in sorted(model.outliers_, key=lambda cell: cell.row):
         outliers.setdefault(cell.column or data.target, []).append(int(data.rows[cell.row]))
@@ -105,25 +140,17 @@ def run(args: Namespace) -> None:
         template=args.template,
     )
     record.attach(model)
-    if args.output:
-        model.save(args.output)
-    title, sections = summary.headline(model, record), summary.sections(model, record, args.terms, args.size)
-    print(summary.as_text(title, sections) + "\n", flush=True)
-    note(f"Wrote {args.output}" if args.output else "The model was not saved; --output model.json keeps it.")
-    if report:
-        formula = None if data.classify else model.formula(args.terms, args.size)
-        with plain_remarks(DataWarning):  # Its second fit would repeat those of the first.
-            write_text(args.report, report.page(title, sections, model, formula, data))
-        note(f"Wrote {args.report}")
+    return record
 
 
-def _fitted(args: Namespace, data: "TrainingData") -> Any:
+def _fitted(args: Namespace, data: "TrainingData", loss: str, ways: dict[str, int] | None, targets: list[str]) -> Any:
     """Return the ensemble, with the formulas of a full search if it is a regressor."""
     from ... import MEGPClassifier, MEGPRegressor, SymbolicRegressor
     from ...estimators import formulas, parameters
 
     names = [name for text in args.functions for name in text.replace(",", " ").split()]
-    shared = {"min_level_rows": args.min_level_rows, "max_time": args.max_time, "n_jobs": args.jobs}
+    seconds = args.max_time and args.max_time / len(targets)
+    shared = {"min_level_rows": args.min_level_rows, "max_time": seconds, "n_jobs": args.jobs, "monotonic_cst": ways}
     shared |= {"random_state": args.seed, "verbose": sys.stderr.isatty(), "drop_outliers": not args.keep_outliers}
     rows = data.X, data.y, data.weights, data.groups, data.time or (False if args.no_time else None)
     if data.classify:
@@ -133,7 +160,7 @@ def _fitted(args: Namespace, data: "TrainingData") -> Any:
     if names:
         parameters.functions(names, tuple(dict.fromkeys(formulas.FUNCTIONS + parameters.FUNCTIONS)))
     units = {data.table.name(name): unit for name, unit in args.units}
-    target_unit = units.pop(data.target, None)
+    target_unit = {name: units.pop(name, None) for name in targets}[data.target]
     law = SymbolicRegressor(
         template=args.template,
         initial={name: _starting_value(name, text) for name, text in args.initial} or None,
@@ -143,9 +170,9 @@ def _fitted(args: Namespace, data: "TrainingData") -> Any:
         effort=args.effort,
         **shared,
     )
-    shared["max_time"] = args.max_time and _ENSEMBLE_SHARE * args.max_time
+    shared["max_time"] = seconds and _ENSEMBLE_SHARE * seconds
     known = [name for name in names if name in parameters.FUNCTIONS]
-    model = MEGPRegressor(loss=args.loss, generations=args.generations, functions=known or None, **shared)
+    model = MEGPRegressor(loss=loss, generations=args.generations, functions=known or None, **shared)
     law._fit_ensemble(model, *rows)
     return model
 

@@ -2,9 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from .. import arguments
-from ..output import check_outputs, compile_notice, counted, note, plain_remarks
+from ..output import check_outputs, compile_notice, counted, note, notes_once, plain_remarks
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -15,6 +16,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--coverage", type=arguments.between(float, 0.001, 0.999), default=0.9, help="of the intervals (default: 0.9)"
     )
+    arguments.add_one_target(parser)
     arguments.add_limits(parser, "use", optional=True)
 
 
@@ -23,22 +25,24 @@ def run(args: Namespace) -> None:
     import pandas as pd
 
     from .. import prediction
-    from ..record import load
+    from ..several import load
     from ..tables import ReadOptions, check_table_name, write_table
 
     check_outputs([args.output], [args.model, args.table], args.force)
     check_table_name(args.output)
-    model, record = load(args.model)
-    formula = arguments.picked_formula(model, args, needed=bool(record.template))
-    if formula is not None and hasattr(model, "classes_"):
+    parts, added = load(args.model, args.target), dict[str, Any]()
+    formulas = [arguments.picked_formula(model, args, needed=bool(record.template)) for model, record in parts]
+    if formulas[0] is not None and hasattr(parts[0][0], "classes_"):
         raise ValueError("a classifier predicts with the whole model; `fastmegp export` writes its log-odds formula")
-    table, columns = prediction.read(args.table, ReadOptions.of(args), model, record)
-    inputs = [entry for entry in model.inputs_ if not entry.part]
-    X = pd.DataFrame({entry.name: prediction.values(columns[entry.name], entry, record) for entry in inputs})
-    for line in table.notes():
-        note(line)
-    with compile_notice("some seconds"), plain_remarks():
-        added = prediction.new_columns(model, formula, X, record, args.coverage, table)
+    table, columns = prediction.read(args.table, ReadOptions.of(args), parts)
+    with notes_once(), compile_notice("some seconds"), plain_remarks():
+        for (model, record), formula in zip(parts, formulas, strict=True):
+            inputs = [entry for entry in model.inputs_ if not entry.part]
+            X = pd.DataFrame({entry.name: prediction.values(columns[entry.name], entry, record) for entry in inputs})
+            for line in table.notes():
+                note(line)
+            marks = f"{record.target}_" * (len(parts) > 1) + "outside_range"
+            added |= prediction.new_columns(model, formula, X, record, args.coverage, table, marks)
     numeric = {columns[entry.name].name for entry in inputs if entry.levels is None and not entry.is_date}
     write_table(args.output, table, added, numeric)
     if args.output:
