@@ -134,3 +134,11 @@ def test_threads_do_not_change_a_reweighted_fit():
     X, rng = inputs()
     y = rng.poisson(np.exp(X.a))
     assert_array_equal(*(MEGPRegressor(n_jobs=n, **QUICK).fit(X, y).predict(X) for n in (1, 2)))
+
+
+def test_categories_do_not_mislead_the_choice_of_link():
+    X, rng = inputs()
+    levels = rng.integers(6, size=(len(X), 3))
+    y = np.exp(5 + X.a + 0.1 * levels.sum(axis=1)) * rng.gamma(100, 0.01, len(X))
+    X = X.join(pd.DataFrame(levels, columns=list("def")).astype("category"))
+    assert {MEGPRegressor(generations=1, random_state=seed).fit(X, y).loss_ for seed in range(5)} == {"gamma"}
