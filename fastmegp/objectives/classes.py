@@ -12,7 +12,7 @@ from .losses import LogLoss, Loss
 from .squared_error import SquaredError
 
 MAX_CLASSES = 200
-_MIXING_PENALTY = 0.1
+_MIXING_PENALTIES = {"squared_error": 0.3, "log_loss": 0.1}
 _BOLDNESS = 2.5
 
 
@@ -50,10 +50,13 @@ class Classes(Indicators):
         if isinstance(self.loss, LogLoss):  # The layer expects scores on the scale of the indicators.
             matrix = matrix / 8 if self.count == 2 else (matrix - 1 / self.count) / 4
         scores = scores @ matrix + offset
-        (mixing,), (bias,) = _calibrate(scores, indicators, weights[None])
+        penalty = _MIXING_PENALTIES[self.loss.name]
+        (mixing,), (bias,) = _calibrate(scores, indicators, weights[None], penalty)
         if folds is not None:  # Each fold is scored by a layer that was fitted without it.
             present, folds = np.unique(folds, return_inverse=True)
-            mixings, biases = _calibrate(scores, indicators, weights * (folds != np.arange(len(present))[:, None]))
+            mixings, biases = _calibrate(
+                scores, indicators, weights * (folds != np.arange(len(present))[:, None]), penalty
+            )
             chosen = (scores @ mixings + biases[:, None]).argmax(axis=2)[folds, np.arange(len(folds))]
             accuracy = float(np.average(chosen == indicators.argmax(axis=1), weights=weights))
             # Held-out scores come from one fold's runs. The model averages them all, and so can be a little bolder.
@@ -65,7 +68,9 @@ class Classes(Indicators):
         return model.rescaled(matrix @ mixing, offset @ mixing + bias), accuracy
 
 
-def _calibrate(scores: np.ndarray, indicators: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _calibrate(
+    scores: np.ndarray, indicators: np.ndarray, weights: np.ndarray, penalty: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Fit logits `scores @ matrix + bias`, with the matrix drawn toward a multiple of the identity.
 
     `weights` is (layers, rows). The layers are independent, and are fitted in one call only to share its overhead.
@@ -89,11 +94,11 @@ def _calibrate(scores: np.ndarray, indicators: np.ndarray, weights: np.ndarray) 
         odds = maps @ design
         odds -= (top := odds.max(axis=1, keepdims=True))
         sums = np.exp(odds, out=odds).sum(axis=1, keepdims=True)
-        value = np.vdot(weights, np.log(sums) + top) - np.vdot(pulls, maps) + _MIXING_PENALTY * np.vdot(mixing, mixing)
+        value = np.vdot(weights, np.log(sums) + top) - np.vdot(pulls, maps) + penalty * np.vdot(mixing, mixing)
         odds *= weights[:, None] / sums
         slopes = odds @ design.T - pulls
         gradient = np.column_stack(
-            [np.trace(slopes, axis1=1, axis2=2), (slopes + 2 * _MIXING_PENALTY * mixing).reshape(layers, -1)]
+            [np.trace(slopes, axis1=1, axis2=2), (slopes + 2 * penalty * mixing).reshape(layers, -1)]
         )
         return value / totals.mean(), gradient.ravel() / totals.mean()
 
