@@ -14,6 +14,7 @@ from .projection import repair
 from .search import N_CENTERS, NO_OBJECTION, Pool, Search, Step, Tolerated, surroundings
 from .strategy import Strategy
 
+N_CORNERS = 64
 SHARES = np.array([0, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75])[:, None]  # of the way from a polished point to another
 
 
@@ -52,7 +53,14 @@ class MultipleSearch(Search):
         history = self.history
         improvement = Improvement(history, Box.whole(self.space), np.flatnonzero(history.done), self.strategy)
         pool, tolerated = self.explore(improvement.region, history.points[self.leaders], improvement.nugget)
+        if len(history.goals.aims) > 1 and self.space.table is None:
+            pool = self.extend(improvement.region, pool, tolerated, self.corners())
         return self.choose("global", self.polished(improvement, pool, tolerated))
+
+    def corners(self) -> np.ndarray:
+        """Return points with most numbers at a bound. A separate piece of a front often lies along such an edge."""
+        drawn = self.rng.random((N_CORNERS, self.space.n_dims))
+        return repair(self.space, np.where(self.space.categorical, drawn, np.clip(7 * drawn - 3, 0, 1)), self.rng)
 
     def local_step(self) -> Step | None:
         """Search round the best trial, with models of the trials near it. Return None if they cannot tell enough."""

@@ -123,7 +123,7 @@ def measure(method: str, problem: str, seed: int, n_calls: int) -> runner.Task:
 
 
 def main() -> None:
-    args = campaigns.parser(__doc__, [OURS, REFERENCE, "optuna-tpe"]).parse_args()
+    args = campaigns.parser(__doc__, [OURS, REFERENCE, "optuna-tpe"], slow_seeds=3).parse_args()
     held_out = {name: design.held_out for name, design in DESIGNS.items()}
     runs = campaigns.run("constrained", measure, held_out, args, n_calls=60)
     campaigns.report("Median excess over the optimum", runs, "excess", FLOOR, REFERENCE)

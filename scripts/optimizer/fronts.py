@@ -1,5 +1,6 @@
 """Problems with two or three objectives: the share of the best hypervolume that is missing after 60 runs."""
 
+from bisect import bisect
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from .methods import OURS, REFERENCE, Point
 
 Columns = list[np.ndarray]
 MARGIN = 1.1  # the reference point, where the true front runs from 0 to 1 in each objective
-CELLS = {2: 1500, 3: 50}  # per objective, in the grid that thins the true front
+CELLS = {2: 1500, 3: 300}  # per objective, in the grid that thins the true front
 
 
 def branin_currin(x: np.ndarray) -> Columns:
@@ -35,6 +36,11 @@ def zdt3(x: np.ndarray) -> Columns:
 def dtlz2(x: np.ndarray) -> Columns:
     radius, (a, b) = 1 + np.square(x[2:] - 0.5).sum(axis=0), x[:2] * np.pi / 2
     return [radius * np.cos(a) * np.cos(b), radius * np.cos(a) * np.sin(b), radius * np.sin(a)]
+
+
+def kursawe(x: np.ndarray) -> Columns:
+    x = 10 * x - 5
+    return [-10 * np.exp(-0.2 * np.hypot(x[:-1], x[1:])).sum(axis=0), (np.abs(x) ** 0.8 + 5 * np.sin(x**3)).sum(axis=0)]
 
 
 def four_bar_truss(x: np.ndarray) -> Columns:
@@ -64,8 +70,9 @@ PROBLEMS = {
     "zdt1": Problem(zdt1, 5),
     "dtlz2": Problem(dtlz2, 5),
     "four-bar-truss": Problem(four_bar_truss, 4),
+    "vehicle-safety": Problem(vehicle_safety, 5),
     "zdt3": Problem(zdt3, 4, held_out=True),
-    "vehicle-safety": Problem(vehicle_safety, 5, held_out=True),
+    "kursawe": Problem(kursawe, 3, held_out=True),
 }
 
 
@@ -80,10 +87,18 @@ def hypervolume(values: np.ndarray) -> float:
 
 
 def _undominated(values: np.ndarray) -> np.ndarray:
-    rows, kept = np.lexsort(values.T), []
-    while len(rows):
-        kept.append(rows[0])
-        rows = rows[(values[rows] < values[rows[0]]).any(axis=1)]
+    """Sweep the rows in order of the last objective, keeping a staircase of the first and the last but one."""
+    firsts: list[float] = []  # rising
+    seconds: list[float] = []  # falling
+    kept, order = [], np.lexsort(values.T)
+    for row, first, second in zip(order, values[order, 0].tolist(), values[order, -2].tolist(), strict=True):
+        start = stop = bisect(firsts, first)
+        if start and seconds[start - 1] <= second:
+            continue
+        while stop < len(seconds) and seconds[stop] >= second:
+            stop += 1
+        firsts[start:stop], seconds[start:stop] = [first], [second]
+        kept.append(row)
     return np.array(kept)
 
 
@@ -132,7 +147,7 @@ def measure(method: str, problem: str, seed: int, n_calls: int) -> runner.Task:
 
 
 def main() -> None:
-    args = campaigns.parser(__doc__, [OURS, REFERENCE, "optuna-tpe"]).parse_args()
+    args = campaigns.parser(__doc__, [OURS, REFERENCE, "optuna-tpe"], slow_seeds=3).parse_args()
     held_out = {name: problem.held_out for name, problem in PROBLEMS.items()}
     runs = campaigns.run("fronts", measure, held_out, args, n_calls=60)
     runs["missing"] = [missing(run.problem, np.array(run.outputs)) for run in runs.itertuples()]

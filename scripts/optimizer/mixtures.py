@@ -87,7 +87,7 @@ def measure(method: str, problem: str, seed: int, n_calls: int) -> runner.Task:
 
 
 def main() -> None:
-    args = campaigns.parser(__doc__, [OURS, "baybe"]).parse_args()
+    args = campaigns.parser(__doc__, [OURS, "baybe"], slow_seeds=3).parse_args()
     held_out = {name: mixture.held_out for name, mixture in MIXTURES.items()}
     runs = campaigns.run("mixtures", measure, held_out, args, n_calls=32)
     campaigns.report("Median regret", runs, "regret", FLOOR, "baybe")

@@ -51,7 +51,7 @@ def measure(method: str, problem: str, seed: int, n_calls: int, folder: str | No
 
 
 def main() -> None:
-    parser = campaigns.parser(__doc__, [OURS, REFERENCE, "optuna-tpe", "random"])
+    parser = campaigns.parser(__doc__, [OURS, REFERENCE, "optuna-tpe", "random"], slow_seeds=15)
     parser.add_argument("--tables", help=f"the folder that holds {', '.join(FILES.values())}")
     args = parser.parse_args()
     if args.tables is None and not args.quick:

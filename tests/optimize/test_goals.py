@@ -14,6 +14,7 @@ from scipy.spatial.distance import pdist
 from fastmegp import Categorical, Integer, Optimizer, Ordinal, Real, minimize
 from fastmegp.optimize import Strategy, next_point, pareto
 from fastmegp.optimize.improvement import expected_volume, log_chance
+from scripts.optimizer import fronts
 
 from . import oracles
 from .helpers import SEEDS, SQUARE, bowl, drive, snapshot
@@ -97,6 +98,15 @@ def test_the_front_is_traced_within_the_limit():
     assert 0.8 < front[0, 0] <= 0.5 / 0.6 and front[-1, 0] < 0.15
     assert 0.3 < optimizer.best.x[0] < 0.7 and 0.3 < optimizer.recommend().x[0] < 0.7
     assert optimizer.predict([[0.5, 0.4]], output="cost").value[0] == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_piece_of_the_front_in_a_far_corner_is_found():
+    found = 0
+    for seed in range(3):
+        optimizer = Optimizer([(0, 1)] * 5, objectives=dict.fromkeys("abc", "min"), random_state=seed)
+        drive(optimizer, lambda x: dict(zip("abc", fronts.vehicle_safety(x), strict=True)), 60)
+        found += any(trial.x[1:3].min() > 0.9 for trial in optimizer.pareto)
+    assert found == 3
 
 
 def test_outputs_may_be_missing_and_come_late():
