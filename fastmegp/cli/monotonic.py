@@ -41,4 +41,5 @@ def promise(model: Any) -> str:
         if names := [model.inputs_[i].name for i, way in found.items() if way == direction]:
             clauses.append(f"never {verb} with more {listing(names)}")
     subject = f"The probability of {model.classes_[1]}" if hasattr(model, "classes_") else "The prediction"
-    return f"{subject} {', and '.join(clauses)}." if clauses else ""
+    limit = "For a formula, that holds within the training ranges."
+    return f"{subject} {', and '.join(clauses)}. {limit}" if clauses else ""

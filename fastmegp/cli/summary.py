@@ -202,7 +202,8 @@ def _scores(model: Any, record: Record, formula: Any) -> Section:
     remarks = []
     if formula is not None:
         rows.append([f"formula of {counted(formula.n_terms, 'term')}", _score(formula.cv_score)])
-        remarks.append(f"Loss: {_LOSSES[model.loss_]}{', chosen from the data' * (model.loss == 'auto')}.")
+        if hasattr(model, "loss_"):  # A SymbolicRegressor has no choice of loss.
+            remarks.append(f"Loss: {_LOSSES[model.loss_]}{', chosen from the data' * (model.loss == 'auto')}.")
         if model.cv_score_ < 0.05:
             remarks.append("The inputs say little about the target: a constant would score 0.")
     if record.rows:
