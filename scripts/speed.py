@@ -38,7 +38,7 @@ def main() -> None:
         means = {name: part.apply(gmean) for name, part in parts.items() if len(part)}
         runner.show("Geometric means over the sets", pd.DataFrame(means | {"least": runs.min(), "most": runs.max()}).T)
     if "scale" in args.parts:
-        shapes = [(500, 5)] if args.quick else [(1_000_000, 20), (200, 5000)]
+        shapes = [(500, 5)] if args.quick else [(3000, 20), (30_000, 20), (1_000_000, 20), (200, 5000)]
         tasks = [
             {"method": method, "rows": rows, "columns": columns, "threads": args.threads}
             for rows, columns in shapes

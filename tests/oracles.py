@@ -41,6 +41,7 @@ def expressions(columns, max_leaves=8):
             st.tuples(st.sampled_from(sorted(BINARY)), inner, inner)
             | st.tuples(st.sampled_from(sorted(UNARY)), inner)
             | st.tuples(st.sampled_from(["affine", "ramp"]), inner, number, number).filter(lambda e: e[2] != e[3])
+            | st.tuples(st.just("add_square"), inner, inner, number, number)
         ),
         max_leaves=max_leaves,
     )
@@ -93,9 +94,9 @@ def nest(nodes):
             stack.append((name, column_of(node)))
         elif name == "constant":
             stack.append((name, constants(node)[0]))
-        elif name in BINARY:
+        elif name in BINARY or name == "add_square":
             right = stack.pop()
-            stack.append((name, stack.pop(), right))
+            stack.append((name, stack.pop(), right, *(() if name in BINARY else constants(node))))
         else:
             stack.append((name, stack.pop(), *(() if name in UNARY else constants(node))))
     (tree,) = stack
@@ -115,6 +116,8 @@ def evaluate(expression, columns):
     a = evaluate(parts[0], columns)
     if name == "affine":
         return parts[1] * a + parts[2]
+    if name == "add_square":
+        return a + (parts[2] * evaluate(parts[1], columns) + parts[3]) ** 2
     if name == "ramp":
         return np.clip((a - parts[1]) / (parts[2] - parts[1]), 0, 1)
     return UNARY[name](a) if name in UNARY else BINARY[name](a, evaluate(parts[1], columns))

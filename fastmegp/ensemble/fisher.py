@@ -26,10 +26,11 @@ def heads(
         centre = np.average(targets, axis=0, weights=weights)
         design = replace(design, targets=targets - centre, weights=weights / weights.mean())
         model, hurried = refit.average(search.tracks, search.shares, design, len(sample), threads, clock)
-        return model.rescaled(np.eye(len(centre)), centre), hurried
+        return search.cycles.add_to(model.rescaled(np.eye(len(centre)), centre), centre), hurried
 
     if response.loss.quadratic:
-        return refit.average(search.tracks, search.shares, design, len(sample), threads, clock)
+        model, hurried = refit.average(search.tracks, search.shares, design, len(sample), threads, clock)
+        return search.cycles.add_to(model, np.zeros(1)), hurried
     known = search.out_of_fold
     if known is None:
         known = np.mean([track.predictions[-1] for track in search.tracks], axis=0)

@@ -16,16 +16,14 @@ from ..model.model import Model
 from ..objectives import Objective, Predictions
 from ..objectives.losses import Loss
 from ..objectives.regression import Regression
-from ..objectives.response import Response
-from . import choice, crossfit, fisher, plan, refit
+from . import choice, crossfit, fisher, plan, refit, smoothing
 from .blend import blend
 from .crossfit import Track
 from .options import Options, check_memory
 from .problem import Problem, standardised
 from .series import Baseline, search_settings
+from .smoothing import Cycles, Whole
 
-SEARCH_ROWS = 40_000  # The greedy search sees a random sample of at most this many rows,
-SEARCH_VALUES = 20_000_000  # and of at most this many cells.
 _EFFECT_FOLDS = 5  # A single run has no folds of its own for the effects to use.
 
 
@@ -36,6 +34,7 @@ class Search:
     problem: Problem
     tracks: list[Track]
     shares: list[np.ndarray]  # in the model, by track and then checkpoint
+    cycles: Cycles
     out_of_fold: np.ndarray | None  # the blend's predictions of the problem's targets
 
     @property
@@ -116,7 +115,9 @@ def _fit_without(
     scaled, response, centre, scale = standardised(merged, loss)
 
     rng = np.random.default_rng(options.seed)
-    limit = min(SEARCH_ROWS, SEARCH_VALUES // len(data.inputs)) if options.variation == "greedy" else len(data.rows)
+    growth = plan.growth(len(merged.rows), options.effort) if _may_use_bumps(merged, options) else None
+    limit = plan.sample_size(len(data.inputs), options.effort, growth is not None)
+    limit = limit if options.variation == "greedy" else len(data.rows)
     sample, weights = priority_sample(scaled.targets, scaled.weights, limit, rng)
     strata = merged.targets @ np.arange(1, merged.targets.shape[1] + 1)  # a number, or the class
     folds = assign_folds(sample, merged.groups, strata, options.n_folds if options.n_folds > 1 else _EFFECT_FOLDS, rng)
@@ -127,8 +128,8 @@ def _fit_without(
     left = options.deadline - TIME.now()
     reserve = 0.0 if left == np.inf else left * (0.4 if len(sample) < len(folds) else 0.15)
     clock = Clock(options.deadline - reserve)
-    sampled = replace(response.select(sample), weights=weights)
-    search = _search(replace(scaled.select(sample), weights=weights), sampled, folds[sample], options, clock)
+    whole = Whole(data=scaled, response=response, folds=folds, sample=sample)
+    search = _search(whole, weights, growth, options, clock)
     clock.deadline += 0.7 * reserve
     design = refit.Design.of(scaled, folds, search.problem)
     model, hurried = fisher.heads(search, design, response, sample, options.threads, clock)
@@ -136,7 +137,7 @@ def _fit_without(
     out_of_fold = search.out_of_fold
     sums = model.sums(merged.table[sample]) if out_of_fold is None else out_of_fold * scale + centre
     model, predicted = fisher.linked(model, sums, (sums - centre) / scale, merged, sample, search.problem)
-    late = hurried or any(track.stop_reason == "max_time" for track in search.tracks)
+    late = hurried or search.cycles.late or any(track.stop_reason == "max_time" for track in search.tracks)
     place = np.full(len(folds), -1)
     place[sample] = np.arange(len(sample))
     rows = np.flatnonzero(place[index] >= 0)  # Scores and intervals are of the rows as they were measured.
@@ -163,21 +164,42 @@ def _fit_without(
     return result, data.rows[rows], held_out
 
 
-def _search(data: Dataset, response: Response, folds: np.ndarray, options: Options, clock: Clock) -> Search:
+def _may_use_bumps(data: Dataset, options: Options) -> bool:
+    """Bumps keep no trend and forecast nothing, and settings that the user gives the trees would not bind them."""
+    plain = options.variation == "greedy" and options.n_folds > 1 and not options.settings
+    return plain and data.targets.shape[1] == 1 and data.time is None and not data.monotonic
+
+
+def _search(whole: Whole, weights: np.ndarray, growth: plan.Growth | None, options: Options, clock: Clock) -> Search:
+    """Evolve trees on the sample, whose rows have these `weights`. Then fit bumps to all the rows, and blend."""
+    data, folds = replace(whole.data.select(whole.sample), weights=weights), whole.folds[whole.sample]
+    response = replace(whole.response.select(whole.sample), weights=weights)
     (rows, outputs), n_folds = data.targets.shape, min(options.n_folds, int(folds.max()) + 1)
     given = options.settings | {"mirrored": options.reference_alpha is not None}
     if options.descriptor != "kpca-cosine":
         given["describe"] = descriptors.Descriptor(options.descriptor, options.reference_alpha, options.seed)
-    styles = plan.styles(options.variation, rows, len(columns.given(data.inputs)), outputs, n_folds, given)
+    styles = plan.styles(
+        options.variation,
+        rows,
+        len(columns.given(data.inputs)),
+        outputs,
+        n_folds,
+        given,
+        options.effort,
+        growth is not None,
+    )
     problem = Problem.of(data, folds, n_folds, {view for style in styles for view in style.views}, response)
     check_memory(styles, rows, len(problem.features[0].columns), outputs, n_folds)
     with descriptors.quiet() if "describe" in given else nullcontext():
         tracks = crossfit.search(problem, styles, options.seed, options.threads, clock, options.verbose)
     if n_folds == 1:
         even = [np.array([1 / len(tracks)])] * len(tracks)
-        return Search(problem=problem, tracks=tracks, shares=even, out_of_fold=None)
-    candidates = np.array([predictions for track in tracks for predictions in track.predictions])
-    fitted = np.concatenate([track.history["ensemble_loss"][track.generations] for track in tracks])
+        return Search(problem=problem, tracks=tracks, shares=even, cycles=Cycles(), out_of_fold=None)
+    bumps = (
+        smoothing.search(whole, problem, tracks, growth, options.seed, options.threads, clock) if growth else Cycles()
+    )
+    candidates = np.array([predictions for track in tracks for predictions in track.predictions] + bumps.predictions)
+    fitted = np.concatenate([*(track.history["ensemble_loss"][track.generations] for track in tracks), bumps.fitted])
     shares, out_of_fold = blend(candidates, fitted, replace(response, weights=problem.scoring), folds)
-    by_track = np.split(shares, np.cumsum([len(track.predictions) for track in tracks])[:-1])
-    return Search(problem=problem, tracks=tracks, shares=by_track, out_of_fold=out_of_fold)
+    *by_track, bumps.shares = np.split(shares, np.cumsum([len(track.predictions) for track in tracks]))
+    return Search(problem=problem, tracks=tracks, shares=by_track, cycles=bumps, out_of_fold=out_of_fold)

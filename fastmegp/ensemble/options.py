@@ -17,6 +17,7 @@ class Options:
     descriptor: Any = "kpca-cosine"
     reference_alpha: float | None = 0.1
     n_folds: int = 5
+    effort: float = 1.0
     drop_outliers: bool
     min_level_rows: int | None
     deadline: float  # by `clock.TIME`

@@ -1,11 +1,11 @@
-"""Default settings, from the shape of the table alone.
+"""Default settings, from the shape of the table and the effort alone.
 
 No one kind of tree suits every table, so each fold runs a few styles of search and the held-out
 rows decide how much each counts. A parameter that the user sets holds for every style.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,10 @@ TABLE_1: dict[str, Any] = {
 }
 
 _WIDE = 12
+SAMPLE_ROWS, SAMPLE_ROWS_BESIDE_BUMPS = 40_000, 3000
+_SAMPLE_CELLS = 20_000_000
+_LEAST_BUMP_ROWS = 100
+_CYCLES = (64, 400), (128, 1500), (256, 4000), (512, 10_000), (1024, 24_000)  # bumps and steps
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,43 @@ class Style:
     name: str
     views: tuple[str, ...]  # of `features.Features`, and "effects"
     settings: Settings
+
+
+class Cycle(NamedTuple):
+    """One stage in the growth of a sum of bumps."""
+
+    bumps: int
+    steps: int
+    batch: int  # rows in a step
+
+
+class Growth(NamedTuple):
+    """The most that the bumps may get."""
+
+    cycles: list[Cycle]
+    copies: int  # in each fold, from different starts
+    rows: int
+    gain: float  # the share of the held-out loss that a cycle must remove for another to follow
+
+
+def growth(rows: int, effort: float) -> Growth | None:
+    """Return the plan for the bumps, unless the rows are too few for them."""
+    if rows * min(effort, 1) < _LEAST_BUMP_ROWS:
+        return None
+    most, batch = 110 * effort * max(rows, 2000), 64 if rows * effort < 16_000 or rows < 4000 else 128
+    cycles = [Cycle(bumps, steps, batch) for i, (bumps, steps) in enumerate(_CYCLES) if bumps * steps <= most or i < 2]
+    visited = 100_000 + cycles[-1].steps * batch // 8  # A row that is seldom drawn is not worth its memory.
+    copies = min(_count(effort**0.5), _count(3 * effort**0.5 * 3000 / rows), 8)  # Few rows gain most by averaging.
+    return Growth(cycles, copies, visited, 0.03 / max(effort, 1))
+
+
+def sample_size(inputs: int, effort: float, bumps: bool) -> int:
+    """Return the most rows that the trees evolve on. Where bumps take up the detail, they need fewer."""
+    return int(min((SAMPLE_ROWS_BESIDE_BUMPS if bumps else SAMPLE_ROWS) * effort**0.5, _SAMPLE_CELLS / inputs))
+
+
+def _count(value: float) -> int:
+    return max(round(value), 1)
 
 
 def _odds(**odds: int) -> tuple[str, ...]:
@@ -47,7 +88,16 @@ def pilot(rows: int, given: dict[str, Any]) -> Style:
     return replace(smooth, settings=brief)
 
 
-def styles(variation: str, rows: int, inputs: int, targets: int, folds: int, given: dict[str, Any]) -> list[Style]:
+def styles(
+    variation: str,
+    rows: int,
+    inputs: int,
+    targets: int,
+    folds: int,
+    given: dict[str, Any],
+    effort: float = 1.0,
+    bumps: bool = False,
+) -> list[Style]:
     """Return the styles to run, with the `given` settings in place of the defaults."""
     if variation == "blind":
         return [Style("blind", ("centred", "effects"), Settings(**TABLE_1 | given))]
@@ -58,11 +108,14 @@ def styles(variation: str, rows: int, inputs: int, targets: int, folds: int, giv
         """Interpolate between values for 40, 200, 1,000, 3,000, 10,000 and 40,000 rows."""
         return float(np.exp(np.interp(np.log(rows), np.log([40, 200, 1000, 3000, 10_000, 40_000]), np.log(values))))
 
+    # Bumps fit the detail of a tall table for less than rules do, so the rules are cut back, unless effort is high.
+    economy = by_rows(1, 1, 1, 0.2, 0.2, 0.2) ** (1 / max(effort, 1) ** 0.5) if bumps else 1.0
+    length = min(effort, effort**0.5)
     # A few deep, smooth expressions, for laws and trends. A wide population finds their structure.
     population = round(by_rows(16, 48, 48, 12, 3, 2))
     smooth = Settings(
         population_size=population,
-        generations=round(by_rows(16, 24, 24, 30, 50, 50)),
+        generations=_count(by_rows(16, 24, 24, 30, 50, 50) * economy**0.57 * length),
         n_trees=round(by_rows(16, 20, 24, 40, 64, 80)),
         max_depth=8,
         init_depth=1,
@@ -83,8 +136,8 @@ def styles(variation: str, rows: int, inputs: int, targets: int, folds: int, giv
     rules = replace(
         smooth,
         population_size=population,
-        generations=round(by_rows(16, 24, 40, 100, 140, 100)),
-        n_trees=round(by_rows(24, 40, 80, 200, 360, 400)),
+        generations=_count(by_rows(16, 24, 40, 100, 140, 100) * economy * length),
+        n_trees=_count(by_rows(24, 40, 80, 200, 360, 400) * economy**0.57),
         max_depth=round(by_rows(4, 4, 5, 8, 8, 8)),
         grid_size=3 if population > 1 else 1,
         functions=_odds(mul=6, min=2, max=1, add=1, sub=1, aq=1, ramp=round(by_rows(4, 4, 4, 8, 8, 8))),

@@ -59,7 +59,9 @@ class Design:
     def view(self, model: Model) -> Model:
         """Return `model` as it reads `table`, where no row's effects come from its own target."""
         stand_ins = dict(zip(self.recipes, self.columns, strict=True))
-        return replace(model, inputs=self.inputs, columns=tuple(stand_ins[column] for column in model.columns))
+        return replace(
+            model, inputs=self.inputs, columns=tuple(stand_ins.get(column, column) for column in model.columns)
+        )
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,9 @@ def average(
         penalty = track.style.settings.penalty(searched) * chosen[-1][1].penalty
         return list(_refit(chosen, penalty, design, threads if len(jobs) == 1 else 1, clock))
 
+    if not jobs:
+        empty = np.zeros((0, design.targets.shape[1]))
+        return Model(design.inputs[: design.width], (), (), np.zeros((0, 2)), empty, empty.sum(axis=0)), False
     parts = [part for batch in clock.spread(refit_run, jobs, threads) for part in batch]
     return _merge(parts, design.inputs[: design.width], design.recipes), any(part.hurried for part in parts)
 

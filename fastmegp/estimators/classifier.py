@@ -42,6 +42,7 @@ class MEGPClassifier(ClassifierMixin, BaseMEGP):
         *,
         class_weight: Any = None,
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
+        effort: float = 1.0,
         population_size: int | None = None,
         generations: int | None = None,
         n_trees: int | None = None,

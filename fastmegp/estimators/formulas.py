@@ -24,15 +24,15 @@ from ..objectives.squared_error import SquaredError, r2
 from ..symbolic import templates
 from ..symbolic.inference import describe
 from ..symbolic.problem import FUNCTIONS, Budget, Problem, Teacher
-from ..symbolic.search import MAX_ROWS, search
+from ..symbolic.search import search
 from ..symbolic.templates import Template
 from ..symbolic.units import Units
 from . import forward
 from .parameters import Common
 
-_EFFORT, _MAX_EFFORT = 0.006, 0.04  # for an ensemble's formulas: at 1,000 rows, and at most
+_EFFORT, _MAX_EFFORT = 0.006, 0.007  # for an ensemble's formulas: at 1,000 rows, and at most
 _LAWFUL, _LAW_EFFORT = 0.02, 0.008  # An ensemble's error below which a law is likely, and the least effort then.
-_TEACHER_ROWS = 3000
+ENSEMBLE_ROWS, _TEACHER_ROWS = 2000, 3000  # for an ensemble's formulas, and a search's own ensemble
 _GAIN = 4.0  # A formula beyond the chosen one must remove this many rows' worth of error: about two standard errors.
 _SPELT_OUT = {"aq": ("div", "sqrt"), "affine": ("add", "mul"), "ramp": ("max", "min")}
 
@@ -93,10 +93,12 @@ def of_ensemble(rows: Rows, teacher: Teacher, options: Options) -> Front:
     known = Knowledge(
         functions=functions, monotonic=rows.specimens.monotonic, relevance=teacher.importances, teacher=lambda: teacher
     )
-    effort = min(_EFFORT * (len(rows.specimens.rows) / 1000) ** 0.7, _MAX_EFFORT)
+    effort = min(_EFFORT * (len(rows.specimens.rows) / 1000) ** 0.7, _MAX_EFFORT) * options.effort
     effort *= 0.1 if options.variation == "blind" else 1.0  # The paper's one run is over in moments.
     effort = max(2 * effort, _LAW_EFFORT) if teacher.error < _LAWFUL and options.variation == "greedy" else effort
-    budget = Budget(effort=effort, seed=options.seed, threads=options.threads, clock=Clock(options.deadline))
+    budget = Budget(
+        effort=effort, rows=ENSEMBLE_ROWS, seed=options.seed, threads=options.threads, clock=Clock(options.deadline)
+    )
     front = find(rows, known, budget)
     if options.n_folds == 1:  # The user asked for nothing to be held out.
         return replace(front, entries=tuple(replace(entry, cv_score=np.nan) for entry in front.entries))
@@ -105,7 +107,7 @@ def of_ensemble(rows: Rows, teacher: Teacher, options: Options) -> Front:
 
 def find(rows: Rows, known: Knowledge, budget: Budget) -> Front:
     """Search, or fit the template, and describe the formulas that come out."""
-    searched, measured = _problems(rows, known, budget.seed)
+    searched, measured = _problems(rows, known, budget)
     if known.template:
         measured = templates.on_complete_rows(known.template, measured)
     candidates, chosen = templates.fit(known.template, measured, budget) if known.template else search(searched, budget)
@@ -116,16 +118,16 @@ def find(rows: Rows, known: Knowledge, budget: Budget) -> Front:
     if rows.specimens.time is not None:
         usual = () if known.template else forward.seasonal(searched, rows.specimens.time_input)
         entries, chosen = forward.rescored(entries, chosen, [describe(measured, x) for x in usual], rows.specimens)
-    return _rising(entries, chosen, min(len(searched.y), MAX_ROWS))
+    return _rising(entries, chosen, min(len(searched.y), budget.rows))
 
 
-def _problems(rows: Rows, known: Knowledge, seed: int) -> tuple[Problem, Problem]:
+def _problems(rows: Rows, known: Knowledge, budget: Budget) -> tuple[Problem, Problem]:
     """Return the specimens in random order, and their readings, whose errors are those of a new row."""
     specimens, readings = rows.specimens, rows.readings
-    order = np.random.default_rng(seed).permutation(len(specimens.rows))
-    if len(order) > MAX_ROWS and not known.template:  # Further rows matter only to the inputs' ranges.
+    order = np.random.default_rng(budget.seed).permutation(len(specimens.rows))
+    if len(order) > budget.rows and not known.template:  # Further rows matter only to the inputs' ranges.
         ends = [np.nanargmax(sign * x) for x in specimens.table.T if not np.isnan(x).all() for sign in (1, -1)]
-        order = np.concatenate([order[:MAX_ROWS], np.setdiff1d(np.array(ends, np.intp), order[:MAX_ROWS])])
+        order = np.concatenate([order[: budget.rows], np.setdiff1d(np.array(ends, np.intp), order[: budget.rows])])
     searched = Problem(
         table=specimens.table[order],
         inputs=specimens.inputs,

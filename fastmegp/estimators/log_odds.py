@@ -22,9 +22,9 @@ from ..objectives.losses import LogLoss
 from ..objectives.response import Response
 from ..symbolic import proofs
 from ..symbolic.inference import Rows, describe
-from ..symbolic.problem import Budget, Candidate, Problem
+from ..symbolic.problem import MAX_ROWS, Budget, Candidate, Problem
 from ..symbolic.rounding import unused_names
-from ..symbolic.search import MAX_ROWS, search
+from ..symbolic.search import search
 from . import formulas
 
 MAX_CLASSES = 10  # Each class needs a search of its own.
@@ -43,7 +43,13 @@ def fronts(data: Dataset, model: Model, shares: np.ndarray, options: Options) ->
     data, loss = data.select(np.arange(min(len(data.rows), MAX_ROWS))), LogLoss(least_weight=0.02)
     classes = [1] if count == 2 else range(count)
     logits, found = model.sums(data.table, options.threads), []
-    effort = _EFFORT * (len(logits) / 1000) ** 0.5 / len(classes) * (0.2 if options.variation == "blind" else 1)
+    effort = (
+        options.effort
+        * _EFFORT
+        * (len(logits) / 1000) ** 0.5
+        / len(classes)
+        * (0.2 if options.variation == "blind" else 1)
+    )
     budget = Budget(effort=effort, seed=options.seed, threads=options.threads, clock=Clock(options.deadline))
     for k, indicators in zip(classes, data.targets.T, strict=True):
         doubt = 0.25 / len(logits)  # keeps the constants finite where a formula separates the classes

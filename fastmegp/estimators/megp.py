@@ -27,6 +27,8 @@ class BaseMEGP(TableEstimator):
 
     Parameters
     ----------
+    effort : float, default=1.0
+        Scales the work: 0.1 for a quick look, and 10 for about the best that it can do.
     monotonic_cst : dict or list, optional
         For the regressor, and the classifier's second of two classes. By name, or for each column: 1 if the
         prediction must never fall as it rises, -1 if it must never rise, or 0. It holds for any values of the inputs.
@@ -101,6 +103,7 @@ class BaseMEGP(TableEstimator):
     def __init__(
         self,
         *,
+        effort: float = 1.0,
         population_size: int | None = None,
         generations: int | None = None,
         n_trees: int | None = None,

@@ -125,6 +125,7 @@ def check(parameters: dict[str, Any]) -> Options:
         variation=checks.option("variation", parameters["variation"], ("greedy", "blind")),
         descriptor=descriptor,
         reference_alpha=given.get("reference_alpha"),
+        effort=bounded("effort", parameters["effort"], 0.01, 100),
         n_folds=whole("n_folds", parameters["n_folds"], 1, 100),
         **vars(common(parameters)),
     )

@@ -48,6 +48,7 @@ class MEGPRegressor(formulas.FormulasMixin, RegressorMixin, BaseMEGP):
         *,
         loss: str = "auto",
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
+        effort: float = 1.0,
         population_size: int | None = None,
         generations: int | None = None,
         n_trees: int | None = None,

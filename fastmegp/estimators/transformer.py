@@ -31,6 +31,7 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
         self,
         n_components: int = 10,
         *,
+        effort: float = 1.0,
         population_size: int | None = None,
         generations: int | None = None,
         n_trees: int | None = None,

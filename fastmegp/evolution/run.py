@@ -16,7 +16,7 @@ from .allocation import Rows, allocate
 from .settings import Settings
 from .state import RESUMING, Scratch
 
-_LINEAR_MARGIN, _CURVED_MARGIN = 4.0, 0.3
+_LINEAR_MARGIN, CURVED_MARGIN = 4.0, 0.3
 _WORK_PER_CALL = 1e8  # nanoseconds between looks at the clock
 _PREDICTION_WORK = 20  # nanoseconds for a tree on a row
 _IDLE_SLEEP = 5e-4  # seconds for which a worker that finds no task leaves its core to others
@@ -201,4 +201,4 @@ def extrapolation_margins(nodes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     The trees have these `lengths`, and lie end to end in `nodes`.
     """
     curved = np.logical_or.reduceat(CURVED[opcode(nodes)], np.cumsum(lengths) - lengths)
-    return np.where(curved, _CURVED_MARGIN, _LINEAR_MARGIN)
+    return np.where(curved, CURVED_MARGIN, _LINEAR_MARGIN)

@@ -229,6 +229,7 @@ PRIMITIVES = (
         "min(max((a - p) / (q - p), 0), 1)",
     ),
     Primitive("aq", lambda v, a, b, *_: a / v.sqrt(b * b + 1.0), "a / sqrt(1 + b * b)"),
+    Primitive("add_square", lambda v, a, b, p, q: a + (b := b * p + q) * b, "a + (b * p + q) * (b * p + q)"),
     Primitive("square", lambda v, a, *_: a * a, "a * a"),
     *(entry.primitive for entry in _ENTRIES if entry.primitive),
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..trees.layout import compacted, joined, split
+from ..trees.layout import compacted, joined, renumbered, split
 from .columns import Column, Input
 from .link import Link
 from .program import Program
@@ -42,8 +42,24 @@ class Model:
     def rescaled(self, matrix: np.ndarray, offset: np.ndarray) -> "Model":
         """Return the model whose sums are these sums `@ matrix + offset`."""
         result = replace(self, weights=self.weights @ matrix, intercept=self.intercept @ matrix + offset)
-        vars(result)["program"] = self.program
+        if "program" in vars(self):
+            vars(result)["program"] = self.program
         return result
+
+    def plus(self, other: "Model") -> "Model":
+        """Return the model whose sums are these and another's, added up."""
+        numbers = {column: i for i, column in reversed(list(enumerate(self.columns)))}
+        columns = self.columns + tuple(column for column in dict.fromkeys(other.columns) if column not in numbers)
+        numbers |= {column: i for i, column in enumerate(columns) if i >= len(self.columns)}
+        nodes = renumbered(joined(other.trees), np.array([numbers[column] for column in other.columns], np.int64))
+        return replace(
+            self,
+            columns=columns,
+            trees=self.trees + tuple(split(nodes, np.array([len(tree) for tree in other.trees], np.int64))),
+            bounds=np.vstack([self.bounds, other.bounds]),
+            weights=np.vstack([self.weights, other.weights]),
+            intercept=self.intercept + other.intercept,
+        )
 
     def subset(self, terms: np.ndarray) -> "Model":
         """Return the model with only the trees at these indices, and only the columns that they read."""

@@ -9,6 +9,7 @@ from .._runtime.clock import Clock
 from ..expressions.expression import Expression
 from ..model.columns import Input
 
+MAX_ROWS = 10_000
 FUNCTIONS = (
     *("add", "sub", "mul", "div", "neg", "square", "sqrt", "pow", "exp", "log"),
     *("sin", "cos", "tanh", "asin", "acos", "atan", "abs", "max", "min"),
@@ -43,9 +44,10 @@ class Problem:
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """How hard to search. Only `effort` and `seed` change the result, unless the clock runs out."""
+    """How hard to search. Only `effort`, `rows` and `seed` change the result, unless the clock runs out."""
 
     effort: float = 1.0
+    rows: int = MAX_ROWS  # that are read, beside those at the ends of the inputs' ranges
     seed: int = 0
     threads: int = 1
     clock: Clock = field(default_factory=Clock)

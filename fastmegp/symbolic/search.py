@@ -15,7 +15,6 @@ from .finishing import Finished, Finisher
 from .problem import Budget, Candidate, Problem, Teacher
 from .variables import Variable, variables
 
-MAX_ROWS = 10_000
 _HASTY = 0.05  # With less effort, fewer formulas are finished, and no law is sought where none is likely.
 _HOPELESS = 0.15  # a flexible model's held-out error, as a share of the variance, that makes a law unlikely
 _CONVINCING = 0.005  # an error that a short formula need not compare with anything
@@ -33,8 +32,8 @@ def search(problem: Problem, budget: Budget) -> tuple[list[Candidate], int]:
 
     The search first looks for a law. Failing that, a table of several inputs gets a summary of its trends instead.
     """
-    groups = None if problem.groups is None else problem.groups[:MAX_ROWS]
-    rows = {name: getattr(problem, name)[:MAX_ROWS] for name in ("table", "y", "weights")}
+    groups = None if problem.groups is None else problem.groups[: budget.rows]
+    rows = {name: getattr(problem, name)[: budget.rows] for name in ("table", "y", "weights")}
     whole, problem = problem, replace(problem, groups=groups, **rows)
     mean = float(problem.y[0] + np.average(problem.y - problem.y[0], weights=problem.weights))
     constant = Candidate(shape=("constant", "c1"), values={"c1": mean})

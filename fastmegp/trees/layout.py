@@ -46,6 +46,12 @@ def make_node(code: int, p: float, q: float) -> int:
     return code | ((first & _FIELD) << 8) | (second << 36)
 
 
+def make_nodes(code: int, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Like `make_node`, for arrays of constants."""
+    first, second = (np.rint(x.clip(-MAX_CONSTANT, MAX_CONSTANT) / RESOLUTION).astype(np.int64) for x in (p, q))
+    return code | ((first & _FIELD) << 8) | (second << 36)
+
+
 @kernel(inline=True)
 def constants(node: int) -> tuple[float, float]:
     return ((((node >> 8) & _FIELD) ^ _SIGN) - _SIGN) * RESOLUTION, (node >> 36) * RESOLUTION

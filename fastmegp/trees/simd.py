@@ -132,6 +132,15 @@ def _binary(function: Callable[[Lanes, Lanes], Lanes], *names: Any) -> None:
         lower_builtin(name, Vector, types.Number)(emit)
 
 
+def _unary(function: Callable[[Lanes], Lanes]) -> Any:
+    @intrinsic
+    def apply(_: Any, vector: Any) -> Any:
+        return vector(vector), lambda context, builder, signature, args: function(Lanes(builder, args[0])).value
+
+    return apply
+
+
+exp, sqrt = _unary(lanes.exp), _unary(lanes.sqrt)
 maximum: Any = lanes.maximum
 minimum: Any = lanes.minimum
 _binary(maximum, maximum)

@@ -7,7 +7,7 @@ from sklearn.datasets import make_moons
 from sklearn.linear_model import LinearRegression
 
 from fastmegp import MEGPClassifier, MEGPTransformer
-from fastmegp.ensemble import fitting
+from fastmegp.ensemble import plan
 from fastmegp.model.selection import forward
 
 
@@ -91,7 +91,7 @@ def test_one_label_per_group_does_not_turn_the_classifier_round(seed):
 
 
 def test_a_rare_class_survives_the_sampling_of_a_large_table(monkeypatch):
-    monkeypatch.setattr(fitting, "SEARCH_ROWS", 1000)
+    monkeypatch.setattr(plan, "sample_size", lambda *_: 1000)
     y = (np.arange(60_000) % 2000 == 0).astype(int)
     X = np.random.default_rng(0).normal(size=(60_000, 3)) + y[:, None] * [3, 3, 0]
     model = MEGPClassifier(class_weight="balanced", generations=6, random_state=0).fit(X, y)

@@ -15,7 +15,7 @@ from fastmegp import MEGPRegressor
 from fastmegp._runtime import clock as _clock
 from fastmegp._runtime.jit import kernel
 from fastmegp.data.folds import priority_sample
-from fastmegp.ensemble import fitting, refit
+from fastmegp.ensemble import fitting, plan, refit
 from fastmegp.ensemble.blend import blend
 from fastmegp.evolution.descriptors import NAMES
 from fastmegp.objectives.losses import Loss
@@ -222,7 +222,7 @@ def test_descriptors_on_threads_leave_the_warning_filters_as_found():
 
 
 def test_large_tables_search_a_sample_and_fit_heads_on_every_row(monkeypatch):
-    monkeypatch.setattr(fitting, "SEARCH_ROWS", 300)
+    monkeypatch.setattr(plan, "sample_size", lambda *_: 300)
     X, y = product(100_000, noise=1.0)
     model = MEGPRegressor(random_state=0).fit(X, y)
     assert model.predict(X).mean() == pytest.approx(y.mean(), abs=1e-3)

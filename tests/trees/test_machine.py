@@ -61,7 +61,7 @@ def test_register_program_equals_recursion(expressions, rows):
 
 
 def test_every_operator_has_an_oracle():
-    special = {"column", "constant", "affine", "ramp"}
+    special = {"column", "constant", "affine", "ramp", "add_square"}
     assert {entry.name for entry in INSTRUCTIONS} == special | set(oracles.UNARY) | set(oracles.BINARY)
 
 

@@ -1,0 +1,94 @@
+"""One fold's sum of Gaussian bumps, which grows and is fitted again in cycles, and its trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.clock import Clock
+from ..trees.layout import MAX_DEPTH, column_node, make_nodes
+from ..trees.operators import AFFINE, OPCODES
+from ..trees.simd import LANES, aligned
+from .descent import SCHEDULE, VALUE, Batch, Bumps, descend
+
+MAX_COLUMNS = 2 * (MAX_DEPTH - 6)  # A tree adds up two chains of squares.
+_RATE, _HEIGHT_RATE, _DECAY = 0.04, 2.5, 0.01
+_NARROW_COLUMNS = 3.5  # on average, along which a new bump of the local kind falls off
+_STEEPEST, _FARTHEST = 100.0, 20.0  # slopes and centres, whose product a tree's constant can hold
+_SITES = 4096  # rows among which new bumps are placed
+_WORK_PER_CALL = 2e9  # bumps times columns times rows, between looks at the clock
+
+
+class Sum(NamedTuple):
+    """A fitted sum, of columns that are about 1 in size."""
+
+    centres: np.ndarray  # (columns, bumps)
+    slopes: np.ndarray
+    heights: np.ndarray
+    line: np.ndarray  # (columns + 1,) with the intercept last
+
+    def trees(self) -> list[np.ndarray]:
+        """Return each bump of height 1 as a tree."""
+        (count, _), steps = self.slopes.shape, []
+        for j, (slopes, offsets) in enumerate(zip(self.slopes, -self.slopes * self.centres, strict=True)):
+            first = j % (MAX_COLUMNS // 2) == 0
+            steps += [column_node(j), make_nodes(AFFINE if first else OPCODES["add_square"], slopes, offsets)]
+            steps += [OPCODES["square"]] * first
+        steps += [OPCODES["add"]] * (count > MAX_COLUMNS // 2) + [OPCODES["neg"], OPCODES["exp"]]
+        return list(np.column_stack(np.broadcast_arrays(*steps)).astype(np.int64))
+
+
+class Descent:
+    """Fits `table`, (rows, columns) float32, on its `train` rows. `relevance` is each column's share at the start."""
+
+    def __init__(self, table: np.ndarray, train: np.ndarray, relevance: np.ndarray, seed: int, clock: Clock) -> None:
+        self.table, self.train, self.relevance, self.clock = table, train, relevance, clock
+        self._rng, self._state = np.random.default_rng(seed), np.array([seed], np.uint64)
+        self._bumps = Bumps(aligned((3, 2 * table.shape[1] + 1, 0), np.float32), np.zeros((3, table.shape[1] + 1)))
+        self._schedule, self._batch = np.zeros(1, SCHEDULE), self._room(0, 64)
+
+    def _room(self, count: int, rows: int) -> Batch:
+        d = self.table.shape[1]
+        shapes = (rows, d), (rows,), (d + 1, rows), (count // LANES, rows, LANES), (d, LANES)
+        x, errors, moments, values, offsets = (aligned(shape, np.float32) for shape in shapes)
+        return Batch(x, errors, moments, values, offsets, np.zeros(rows, np.int64))
+
+    def grow(self, count: int, steps: int, batch: int, targets: np.ndarray, weights: np.ndarray) -> None:
+        """Begin a cycle with `count` bumps. The new ones are flat, and stand where the errors are large."""
+        rng, old, d = self._rng, self._bumps.parameters[VALUE], self.table.shape[1]
+        sites, added = self.train[rng.integers(len(self.train), size=_SITES)], count - old.shape[1]
+        odds = weights[sites] * (abs(targets[sites] - self.predict(sites)) ** 1.5 + 1e-9 if old.size else 1.0)
+        new = np.zeros((2 * d + 1, added))
+        new[:d] = self.table[rng.choice(sites, added, p=odds / odds.sum(dtype=np.float64))].T
+        new[d:-1] = 2 * rng.random((d, added)) * np.sqrt(self.relevance)[:, None]
+        if old.size:  # Half are like those that there are, and half are narrow along a few columns.
+            slopes, sharpness = old[d:-1], 3 ** rng.random(added)
+            shares = np.mean(slopes**2, axis=1, keepdims=True) + 1e-9
+            narrow = 1.5 * (rng.random((d, added)) < _NARROW_COLUMNS * shares / shares.sum()) * sharpness + 0.05
+            new[d:-1] = np.where(rng.random(added) < 0.5, narrow, slopes[:, rng.integers(old.shape[1], size=added)])
+        parameters = aligned((3, 2 * d + 1, count), np.float32)
+        parameters[VALUE], self._bumps.line[1:] = np.hstack([old, new]), 0
+        self._bumps, self._batch = self._bumps._replace(parameters=parameters), self._room(count, batch)
+        self._schedule[0] = 0, steps, _RATE, _RATE * _HEIGHT_RATE / count**0.5, _DECAY
+
+    def descend(self, steps: int, targets: np.ndarray, weights: np.ndarray) -> bool:
+        """Take some of the cycle's steps by least squares. Return whether there was time for them all."""
+        most = max(int(_WORK_PER_CALL / (self._bumps.parameters[VALUE].size * len(self._batch.x))), 1)
+        for done in range(0, steps, most):
+            if self.clock.expired():
+                return False
+            arguments = self.table, targets, weights, self.train, self._schedule, min(most, steps - done)
+            descend(self._bumps, self._batch, *arguments, self._state)
+        centres, slopes = np.split(self._bumps.parameters[VALUE, :-1], 2)
+        centres.clip(-_FARTHEST, _FARTHEST, out=centres)
+        slopes.clip(-_STEEPEST, _STEEPEST, out=slopes)
+        return True
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        out = np.empty(len(self.table), np.float32)
+        descend(self._bumps, self._batch, self.table, out, out, rows, self._schedule, 0, self._state)
+        return out[rows].astype(np.float64)
+
+    def result(self) -> Sum:
+        parameters = self._bumps.parameters[VALUE].astype(np.float64)
+        centres, slopes = np.split(parameters[:-1], 2)
+        return Sum(centres, slopes, parameters[-1], self._bumps.line[VALUE].copy())
