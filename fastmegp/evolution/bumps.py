@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.clock import Clock
-from ..trees.layout import MAX_DEPTH, column_node, make_nodes
+from ..trees.layout import column_node, make_nodes
 from ..trees.operators import AFFINE, OPCODES
 from ..trees.simd import LANES, aligned
-from .descent import SCHEDULE, VALUE, Batch, Bumps, descend
+from .descent import MOMENTUM, SCHEDULE, VALUE, Batch, Bumps, descend
 
-MAX_COLUMNS = 2 * (MAX_DEPTH - 6)  # A tree adds up two chains of squares.
+MAX_COLUMNS, MAX_READ = 36, 14  # that a sum may read, and that one of its bumps may
+_PRUNING = 0.5  # the share of a cycle after which a bump keeps only its steepest slopes
 _RATE, _HEIGHT_RATE, _DECAY = 0.04, 2.5, 0.01
 _NARROW_COLUMNS = 3.5  # on average, along which a new bump of the local kind falls off
 _STEEPEST, _FARTHEST = 100.0, 20.0  # slopes and centres, whose product a tree's constant can hold
+_REVIVED = 0.02  # a pruned slope, as the next cycle begins
 _SITES = 4096  # rows among which new bumps are placed
 _WORK_PER_CALL = 2e9  # bumps times columns times rows, between looks at the clock
 
@@ -28,12 +30,12 @@ class Sum(NamedTuple):
 
     def trees(self) -> list[np.ndarray]:
         """Return each bump of height 1 as a tree."""
-        (count, _), steps = self.slopes.shape, []
-        for j, (slopes, offsets) in enumerate(zip(self.slopes, -self.slopes * self.centres, strict=True)):
-            first = j % (MAX_COLUMNS // 2) == 0
-            steps += [column_node(j), make_nodes(AFFINE if first else OPCODES["add_square"], slopes, offsets)]
-            steps += [OPCODES["square"]] * first
-        steps += [OPCODES["add"]] * (count > MAX_COLUMNS // 2) + [OPCODES["neg"], OPCODES["exp"]]
+        steps, bumps = [], np.arange(len(self.heights))
+        for columns in np.sort(np.argsort(-abs(self.slopes), axis=0, kind="stable")[:MAX_READ], axis=0):
+            slopes, code = self.slopes[columns, bumps], OPCODES["add_square"] if steps else AFFINE
+            steps += [column_node(columns), make_nodes(code, slopes, -slopes * self.centres[columns, bumps])]
+            steps += [OPCODES["square"]] * (code == AFFINE)
+        steps += [OPCODES["neg"], OPCODES["exp"]]
         return list(np.column_stack(np.broadcast_arrays(*steps)).astype(np.int64))
 
 
@@ -67,21 +69,36 @@ class Descent:
             new[d:-1] = np.where(rng.random(added) < 0.5, narrow, slopes[:, rng.integers(old.shape[1], size=added)])
         parameters = aligned((3, 2 * d + 1, count), np.float32)
         parameters[VALUE], self._bumps.line[1:] = np.hstack([old, new]), 0
+        slopes = parameters[VALUE, d:-1]
+        slopes[slopes == 0] = _REVIVED
         self._bumps, self._batch = self._bumps._replace(parameters=parameters), self._room(count, batch)
         self._schedule[0] = 0, steps, _RATE, _RATE * _HEIGHT_RATE / count**0.5, _DECAY
 
     def descend(self, steps: int, targets: np.ndarray, weights: np.ndarray) -> bool:
         """Take some of the cycle's steps by least squares. Return whether there was time for them all."""
         most = max(int(_WORK_PER_CALL / (self._bumps.parameters[VALUE].size * len(self._batch.x))), 1)
-        for done in range(0, steps, most):
+        schedule = self._schedule[0]
+        goal, pruning = schedule["step"] + steps, int(_PRUNING * schedule["steps"])
+        while (step := schedule["step"]) < goal:
             if self.clock.expired():
                 return False
-            arguments = self.table, targets, weights, self.train, self._schedule, min(most, steps - done)
-            descend(self._bumps, self._batch, *arguments, self._state)
+            if step == pruning:
+                self._prune()
+            count = int(min(most, goal - step, pruning - step if step < pruning else most))
+            descend(
+                self._bumps, self._batch, self.table, targets, weights, self.train, self._schedule, count, self._state
+            )
         centres, slopes = np.split(self._bumps.parameters[VALUE, :-1], 2)
         centres.clip(-_FARTHEST, _FARTHEST, out=centres)
         slopes.clip(-_STEEPEST, _STEEPEST, out=slopes)
         return True
+
+    def _prune(self) -> None:
+        """A slope of 0 has no gradient, and so stays 0."""
+        slopes = self._bumps.parameters[:, self.table.shape[1] : -1]
+        flattest = np.argsort(-abs(slopes[VALUE]), axis=0, kind="stable")[MAX_READ:]
+        for plane in VALUE, MOMENTUM:
+            np.put_along_axis(slopes[plane], flattest, 0, axis=0)
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         out = np.empty(len(self.table), np.float32)

@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 
 from fastmegp import MEGPClassifier, MEGPRegressor, load
 from fastmegp._runtime.clock import Clock
-from fastmegp.evolution.bumps import MAX_COLUMNS, Descent
+from fastmegp.evolution.bumps import MAX_COLUMNS, MAX_READ, Descent
 from fastmegp.evolution.descent import FARTHEST, MOMENTUM, VALUE
 from fastmegp.model.columns import Input, Scaled
 from fastmegp.model.program import Program
@@ -26,7 +26,7 @@ def oracle(parameters, line, table):
     return np.exp(-np.minimum(distances, FARTHEST)) @ parameters[-1] + table @ line[:-1] + line[-1]
 
 
-def started(columns, seed, steps=30):
+def started(columns, seed, steps=60):
     rng = np.random.default_rng(seed)
     table = rng.normal(size=(50, columns)).astype(np.float32)
     y, weights = np.sin(2 * table[:, 0]), rng.uniform(0.5, 2, 50).astype(np.float32)
@@ -36,7 +36,7 @@ def started(columns, seed, steps=30):
     return descent, y, weights
 
 
-@given(columns=st.sampled_from([1, 3, MAX_COLUMNS // 2, MAX_COLUMNS // 2 + 1, MAX_COLUMNS]), seed=st.integers(0, 99))
+@given(columns=st.sampled_from([1, 3, MAX_READ, MAX_READ + 1, MAX_COLUMNS]), seed=st.integers(0, 99))
 def test_the_kernel_and_the_trees_compute_the_sum(columns, seed):
     descent = started(columns, seed)[0]
     found, table = descent.result(), descent.table.astype(np.float64)
