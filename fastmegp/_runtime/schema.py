@@ -4,6 +4,7 @@ import math
 import reprlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import MISSING, fields, is_dataclass
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
 
@@ -38,7 +39,7 @@ class Field:
         return self.value
 
     def typed(self, kind: Any) -> Any:
-        """The value, which fits an annotation made of scalar types, `list[...]`, `dict[str, ...]` and `| None`."""
+        """The value, which fits an annotation made of scalars, dataclasses, `list`, `dict[str, ...]` and `| None`."""
         origin, arguments = get_origin(kind), get_args(kind)
         if origin is UnionType and arguments[1:] == (NoneType,):
             return None if self.value is None else self.typed(arguments[0])
@@ -46,6 +47,9 @@ class Field:
             return [item.typed(arguments[0]) for item in self.items()]
         if origin is dict:
             return {key: self[key].typed(arguments[1]) for key in self.of(dict)}
+        if isinstance(kind, type) and is_dataclass(kind):
+            wanted = (x for x in fields(kind) if x.name in self.of(dict) or x.default is x.default_factory is MISSING)
+            return kind(**{entry.name: self[entry.name].typed(entry.type) for entry in wanted})
         return self.number() if kind is float else self.of(kind)
 
     def __getitem__(self, key: str) -> "Field":

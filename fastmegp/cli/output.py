@@ -97,14 +97,14 @@ def _same(first: Path, second: Path) -> bool:
 
 
 @contextmanager
-def plain_remarks(*ignored: type[Warning]) -> Iterator[None]:
+def plain_remarks(*ignored: type[Warning]) -> Iterator[list[warnings.WarningMessage]]:
     """Print the library's warnings as notes, once each, but for those of the `ignored` classes."""
     from .._runtime.checks import DataWarning
 
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
         for category in ignored:
             warnings.simplefilter("ignore", category)
-        yield
+        yield caught
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         note(re.sub("^X column", "Column", message))
 

@@ -134,7 +134,7 @@ class BaseMEGP(TableEstimator):
         settings: dict[str, Any] = {**plan.TABLE_1, "variation": "blind", "n_folds": 1, **overrides}
         return cls(**settings)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any = None) -> Fit:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any = None) -> tuple[Fit, Predictions]:
         with self._fitting():
             options = parameters.check(self.get_params(deep=False))
             data, objective = self._read(X, y, sample_weight, groups, time, options.min_level_rows)
@@ -151,7 +151,7 @@ class BaseMEGP(TableEstimator):
                 owners(self.inputs_), importances(self.model_, fit.search.problem.data)
             )
             self._finish(data, fit, held_out, options)
-        return fit
+        return fit, held_out
 
     @property
     def inputs_(self) -> tuple[Input, ...]:

@@ -14,11 +14,13 @@ from .._runtime.schema import Field
 from ..data import features, outliers
 from ..data.dataset import Dataset
 from ..data.outliers import Outlier
+from ..ensemble.fitting import Fit
 from ..expressions.expression import Expression, inputs_read
 from ..model import document, front
 from ..model.columns import Input, given, owners
 from ..model.formula import values_on
 from ..model.front import Front
+from ..objectives import Predictions
 from ..symbolic.problem import FUNCTIONS, Budget
 from ..symbolic.templates import Template
 from ..symbolic.units import Units
@@ -183,15 +185,16 @@ class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
 
     def _fit_ensemble(
         self, model: MEGPRegressor, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any = None
-    ) -> None:
+    ) -> tuple[Fit, Predictions]:
         """Fit `model`, and give it the formulas that this estimator's parameters ask for, in place of its own."""
         with self._fitting():
             data, known, options = self._prepare(X, y, sample_weight, groups, time)
-            fit = model._fit(X, y, sample_weight, groups, time)
+            fit, held_out = model._fit(X, y, sample_weight, groups, time)
             teacher = teacher_of(fit.model, model.cv_score_, model.feature_importances_)
             known = replace(known, relevance=teacher.importances, teacher=lambda: teacher)
             model.front_ = self._search(Rows.of(data, fit), known, options)
             model.stop_reason_ = "max_time" if self.stop_reason_ == "max_time" else model.stop_reason_
+        return fit, held_out
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the value of `formula()` for each row of `X`, or NaN where it has none."""

@@ -79,7 +79,7 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
         Unlike `fit(X, y).transform(X)`, a row's category effects come from the other folds, so that
         the next step of a pipeline cannot read its target in them.
         """
-        fit = self._fit(X, y, sample_weight, groups, time)
+        fit, _ = self._fit(X, y, sample_weight, groups, time)
         crossed = fit.design.view(self.model_).predict(fit.design.table, thread_count(self.n_jobs))
         features, fitted = self._outputs(X), np.flatnonzero(fit.specimens >= 0)
         features[fitted] = crossed[fit.specimens[fitted]]

@@ -1,6 +1,7 @@
 """Class labels: the heads fit log-odds, and a softmax layer calibrates them on held-out rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,6 +15,15 @@ from .squared_error import SquaredError
 MAX_CLASSES = 200
 _MIXING_PENALTIES = {"squared_error": 0.3, "log_loss": 0.1}
 _BOLDNESS = 2.5
+
+
+class _Scores(NamedTuple):
+    """What the softmax layer reads and should give, and the affine map to the first from the heads' outputs."""
+
+    scores: np.ndarray
+    indicators: np.ndarray
+    matrix: np.ndarray
+    offset: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,7 @@ class Classes(Indicators):
     def losses(self, targets: np.ndarray) -> list[Loss]:
         return [LogLoss.suiting(targets) if isinstance(self.loss, LogLoss) else self.loss]
 
-    def finish(self, model: Model, held_out: Predictions) -> tuple[Model, float]:
+    def _scores(self, held_out: Predictions) -> _Scores:
         scores, targets, weights, folds = held_out.predicted, held_out.targets, held_out.weights, held_out.folds
         matrix, offset = np.eye(self.count), np.zeros(self.count)
         if self.count == 2:
@@ -46,18 +56,24 @@ class Classes(Indicators):
             # A fold rich in one class leaves its runs poor in it, and calibration would learn that backwards.
             overall = self.loss.of_mean(np.average(targets, axis=0, weights=weights)[None])
             scores = scores + overall - self.loss.of_mean(training_means(targets, weights, folds))
-        indicators, accuracy = targets @ matrix + offset, np.nan
+        indicators = targets @ matrix + offset
         if isinstance(self.loss, LogLoss):  # The layer expects scores on the scale of the indicators.
             matrix = matrix / 8 if self.count == 2 else (matrix - 1 / self.count) / 4
-        scores = scores @ matrix + offset
-        penalty = _MIXING_PENALTIES[self.loss.name]
-        (mixing,), (bias,) = _calibrate(scores, indicators, weights[None], penalty)
-        if folds is not None:  # Each fold is scored by a layer that was fitted without it.
-            present, folds = np.unique(folds, return_inverse=True)
-            mixings, biases = _calibrate(
-                scores, indicators, weights * (folds != np.arange(len(present))[:, None]), penalty
-            )
-            chosen = (scores @ mixings + biases[:, None]).argmax(axis=2)[folds, np.arange(len(folds))]
+        return _Scores(scores @ matrix + offset, indicators, matrix, offset)
+
+    def held_out_logits(self, held_out: Predictions) -> np.ndarray:
+        """Return each row's logits from a layer that was fitted without its fold."""
+        scores, indicators, _, _ = self._scores(held_out)
+        present, folds = np.unique(np.asarray(held_out.folds), return_inverse=True)
+        weights = held_out.weights * (folds != np.arange(len(present))[:, None])
+        mixings, biases = _calibrate(scores, indicators, weights, _MIXING_PENALTIES[self.loss.name])
+        return (scores @ mixings + biases[:, None])[folds, np.arange(len(folds))]
+
+    def finish(self, model: Model, held_out: Predictions) -> tuple[Model, float]:
+        (scores, indicators, matrix, offset), weights, accuracy = self._scores(held_out), held_out.weights, np.nan
+        (mixing,), (bias,) = _calibrate(scores, indicators, weights[None], _MIXING_PENALTIES[self.loss.name])
+        if held_out.folds is not None:
+            chosen = self.held_out_logits(held_out).argmax(axis=1)
             accuracy = float(np.average(chosen == indicators.argmax(axis=1), weights=weights))
             # Held-out scores come from one fold's runs. The model averages them all, and so can be a little bolder.
             bolder, centre = (
