@@ -22,10 +22,11 @@ from ..objectives import Classes, Objective, Predictions
 from ..objectives.classes import MAX_CLASSES
 from ..objectives.losses import LogLoss, Loss
 from . import formulas, log_odds
+from .explaining import ExplainMixin
 from .megp import BaseMEGP
 
 
-class MEGPClassifier(ClassifierMixin, BaseMEGP):
+class MEGPClassifier(ExplainMixin, ClassifierMixin, BaseMEGP):
     __doc__ = f"""Classification by an average of evolved expressions.
 
     The heads fit log-odds by log loss. A softmax layer, fitted to their out-of-fold outputs and

@@ -24,10 +24,11 @@ from ..model.intervals import Intervals, checked, compute, outside
 from ..objectives import Objective, Predictions, Regression, regression
 from ..objectives.squared_error import r2
 from . import formulas, several
+from .explaining import ExplainMixin
 from .megp import BaseMEGP
 
 
-class MEGPRegressor(formulas.FormulasMixin, RegressorMixin, BaseMEGP):
+class MEGPRegressor(ExplainMixin, formulas.FormulasMixin, RegressorMixin, BaseMEGP):
     __doc__ = f"""Regression by an average of evolved expressions.
 
     Besides the parameters below it takes `loss`: "squared_error", "huber", "poisson" or "gamma", the last two with a

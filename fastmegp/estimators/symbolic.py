@@ -26,6 +26,7 @@ from ..symbolic.templates import Template
 from ..symbolic.units import Units
 from . import parameters
 from .base import TableEstimator
+from .explaining import ExplainMixin
 from .formulas import FormulasMixin, Knowledge, Rows, find, new_teacher, teacher_of
 from .parameters import Common
 from .regressor import MEGPRegressor
@@ -37,7 +38,7 @@ _FAR, _FEW_ROWS = 4.0, 12  # Among so few rows, no target can be called wild.
 _IGNORED = 1e-30  # a weight that keeps a row in the table, and out of the fit
 
 
-class SymbolicRegressor(FormulasMixin, RegressorMixin, TableEstimator):
+class SymbolicRegressor(ExplainMixin, FormulasMixin, RegressorMixin, TableEstimator):
     """Regression by one short formula, with fitted constants and their standard errors.
 
     Parameters
