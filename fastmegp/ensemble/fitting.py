@@ -202,4 +202,6 @@ def _search(whole: Whole, weights: np.ndarray, growth: plan.Growth | None, optio
     fitted = np.concatenate([*(track.history["ensemble_loss"][track.generations] for track in tracks), bumps.fitted])
     shares, out_of_fold = blend(candidates, fitted, replace(response, weights=problem.scoring), folds)
     *by_track, bumps.shares = np.split(shares, np.cumsum([len(track.predictions) for track in tracks]))
+    if growth:
+        bumps.refit(growth, options.threads, clock)
     return Search(problem=problem, tracks=tracks, shares=by_track, cycles=bumps, out_of_fold=out_of_fold)

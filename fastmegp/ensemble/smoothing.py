@@ -25,6 +25,7 @@ from .plan import Cycle, Growth
 from .problem import Problem
 
 _CHUNK = 32_768  # rows whose columns are derived at once
+_REFITTING = 0.6  # of a cycle's steps, and of its rate
 _REWEIGHTINGS = 4  # steps of Fisher scoring in a cycle
 _FIRST_RIVALRY, _RIVALRY = 1.5, 1.3  # times the trees' loss, within which the first and the next cycle must come
 _EXACT = 0.002  # A first cycle seldom leaves less of the variance, however much less the next would.
@@ -69,6 +70,18 @@ class Cycles:
     fitted: list[float] = field(default_factory=list)  # see `blend`
     shares: np.ndarray = field(default_factory=lambda: np.zeros(0))  # in the model
     late: bool = False
+    members: list["_Member"] = field(default_factory=list)
+
+    def refit(self, plan: Growth, threads: int, clock: Clock) -> None:
+        """Let the cycles that have a share learn from every row, as the trees' heads do. Then free the rows."""
+
+        def refitted(number: int, i: int) -> tuple[_Columns, Sum]:
+            columns, found = self.sums[number][i]
+            return columns, self.members[i].refit(found, plan.cycles[number])
+
+        for number in np.flatnonzero(self.shares).tolist() if plan.refitted else []:
+            self.sums[number] = clock.spread(partial(refitted, number), range(len(self.members)), threads)
+        self.members = []
 
     def add_to(self, model: Model, centre: np.ndarray) -> Model:
         """Give the cycles their shares of a model, which has so far left those shares at `centre`."""
@@ -114,16 +127,29 @@ class _Member:
 
     def run(self, cycle: Cycle) -> np.ndarray | None:
         """Return the predictions of the sample after a cycle, or None if time ran out."""
-        descent, response = self.descent, self.whole.response
-        descent.grow(cycle.bumps, cycle.steps, cycle.batch, self.targets, self.weights)
-        parts = 1 if response.loss.quadratic else _REWEIGHTINGS
+        self.descent.grow(cycle.bumps, cycle.steps, cycle.batch, self.targets, self.weights)
+        return self.descent.predict(self.whole.sample)[:, None] if self._descend(cycle.steps) else None
+
+    def refit(self, found: Sum, cycle: Cycle) -> Sum:
+        """Go on from a cycle's result with the held-out rows too, unless time runs out."""
+        steps, self.descent.train = int(cycle.steps * _REFITTING), np.flatnonzero(self.whole.data.weights)
+        self.descent.resume(found, steps, cycle.batch, _REFITTING)
+        self._reweight()
+        return self.descent.result() if self._descend(steps) else found
+
+    def _descend(self, steps: int) -> bool:
+        parts = 1 if self.whole.response.loss.quadratic else _REWEIGHTINGS
         for _ in range(parts):
-            if not descent.descend(cycle.steps // parts, self.targets, self.weights):
-                return None
-            if parts > 1:
-                targets, weights = response.select(descent.train).working(descent.predict(descent.train)[:, None])
-                self.targets[descent.train], self.weights[descent.train] = targets[:, 0], weights / weights.mean()
-        return descent.predict(self.whole.sample)[:, None]
+            if not self.descent.descend(steps // parts, self.targets, self.weights):
+                return False
+            self._reweight()
+        return True
+
+    def _reweight(self) -> None:
+        response, train = self.whole.response, self.descent.train
+        if not response.loss.quadratic:
+            targets, weights = response.select(train).working(self.descent.predict(train)[:, None])
+            self.targets[train], self.weights[train] = targets[:, 0], weights / weights.mean()
 
 
 def search(
@@ -135,7 +161,7 @@ def search(
     found, rival, rows = Cycles(), min(min(track.losses) for track in tracks), np.arange(len(problem.folds))
     whole, response = whole.thinned(plan.rows, seed), replace(problem.response, weights=problem.scoring)
     tables = clock.spread(partial(_columns, whole, problem, tracks), range(problem.n_folds), threads)
-    members = [
+    members = found.members = [
         _Member(whole, fold, columns, table, seed + (fold << 32) + (copy << 48), clock)
         for fold, (columns, table) in enumerate(tables)
         for copy in range(plan.copies)

@@ -30,7 +30,7 @@ class Sum(NamedTuple):
 
     def trees(self) -> list[np.ndarray]:
         """Return each bump of height 1 as a tree."""
-        steps, bumps = [], np.arange(len(self.heights))
+        steps, bumps = list[np.ndarray | int](), np.arange(len(self.heights))
         for columns in np.sort(np.argsort(-abs(self.slopes), axis=0, kind="stable")[:MAX_READ], axis=0):
             slopes, code = self.slopes[columns, bumps], OPCODES["add_square"] if steps else AFFINE
             steps += [column_node(columns), make_nodes(code, slopes, -slopes * self.centres[columns, bumps])]
@@ -67,12 +67,18 @@ class Descent:
             shares = np.mean(slopes**2, axis=1, keepdims=True) + 1e-9
             narrow = 1.5 * (rng.random((d, added)) < _NARROW_COLUMNS * shares / shares.sum()) * sharpness + 0.05
             new[d:-1] = np.where(rng.random(added) < 0.5, narrow, slopes[:, rng.integers(old.shape[1], size=added)])
-        parameters = aligned((3, 2 * d + 1, count), np.float32)
-        parameters[VALUE], self._bumps.line[1:] = np.hstack([old, new]), 0
-        slopes = parameters[VALUE, d:-1]
-        slopes[slopes == 0] = _REVIVED
-        self._bumps, self._batch = self._bumps._replace(parameters=parameters), self._room(count, batch)
-        self._schedule[0] = 0, steps, _RATE, _RATE * _HEIGHT_RATE / count**0.5, _DECAY
+        centres, slopes, heights = np.split(np.hstack([old, new]), [d, 2 * d])
+        self.resume(Sum(centres, np.where(slopes, slopes, _REVIVED), heights[0], self._bumps.line[VALUE]), steps, batch)
+
+    def resume(self, start: Sum, steps: int, batch: int, pace: float = 1.0) -> None:
+        """Begin a cycle from a sum, at this share of the usual rate."""
+        (d, count), rate = start.slopes.shape, pace * _RATE
+        self._bumps = Bumps(aligned((3, 2 * d + 1, count), np.float32), np.zeros((3, d + 1)))
+        self._bumps.parameters[VALUE], self._bumps.line[VALUE] = np.vstack(start[:3]), start.line
+        self._batch, self._schedule[0] = (
+            self._room(count, batch),
+            (0, steps, rate, rate * _HEIGHT_RATE / count**0.5, _DECAY),
+        )
 
     def descend(self, steps: int, targets: np.ndarray, weights: np.ndarray) -> bool:
         """Take some of the cycle's steps by least squares. Return whether there was time for them all."""
