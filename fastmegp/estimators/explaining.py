@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import checks
 from .._runtime.threads import thread_count
+from ..expressions.expression import Expression
 from ..model import calendar, shapley
 from ..model.columns import Input, given, level_codes, owners
 from ..model.explanation import Explanation
@@ -64,8 +64,12 @@ def linear_outputs(estimator: Any) -> tuple[Model, str, list[Any]]:
     return model.rescaled(np.eye(len(labels)) - 1 / len(labels), np.zeros(len(labels))), "logit", labels
 
 
+def chosen_expression(estimator: Any) -> Expression:
+    return estimator.front_.entries[estimator.front_.chosen].expression
+
+
 def _of_formula(estimator: Any, X: Any, reference: Any) -> Explanation:
-    expression, inputs = estimator.front_.entries[estimator.front_.chosen].expression, estimator.inputs_
+    expression, inputs = chosen_expression(estimator), estimator.inputs_
 
     def game(table: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if np.isnan(base := values_on(expression, others, inputs)).any():
@@ -100,7 +104,7 @@ def _explained(estimator: Any, X: Any, reference: Any, game: Game, scale: str, o
     if len(outputs) < 2:
         values, bases = values[..., 0], bases[:, 0]
     typical = dict(zip(names, _decoded(others, inputs)[0].tolist(), strict=True)) if reference is None else None
-    return Explanation(values, bases, names, _decoded(table, inputs, X), scale, outputs, typical)
+    return Explanation(values, bases, names, _decoded(table, inputs), scale, outputs, typical)
 
 
 def _typical(inputs: tuple[Input, ...]) -> np.ndarray:
@@ -110,8 +114,8 @@ def _typical(inputs: tuple[Input, ...]) -> np.ndarray:
     return row
 
 
-def _decoded(table: np.ndarray, inputs: tuple[Input, ...], X: Any = None) -> np.ndarray:
-    """Return the user's columns of an encoded table as numbers, labels and dates. Unstored labels come from `X`."""
+def _decoded(table: np.ndarray, inputs: tuple[Input, ...]) -> np.ndarray:
+    """Return the user's columns of an encoded table as numbers, labels and dates."""
     inputs = given(inputs)
     if all(entry.levels is None and not entry.is_date for entry in inputs):
         return table.copy()
@@ -123,8 +127,6 @@ def _decoded(table: np.ndarray, inputs: tuple[Input, ...], X: Any = None) -> np.
             data[known, i] = np.rint(column[known] * 86400).astype("datetime64[s]").astype(object)
         elif entry.levels is not None:
             data[:, i] = np.array([*entry.levels, np.nan, "(other)"], object)[level_codes(column, len(entry.levels))]
-            if X is not None and len(rows := np.flatnonzero(column > len(entry.levels))):
-                data[rows, i] = list(map(str, nw.from_native(X, eager_only=True)[:, i][rows.tolist()].to_list()))
     return data
 
 

@@ -2,9 +2,12 @@
 
 import reprlib
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
+
+from .link import MAX_EXPONENT
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Explanation:
     feature_names : list of str
     data : ndarray of shape (rows, inputs)
         The rows that were explained, with NaN for gaps. It holds objects if there are categories or dates.
+        A level that the model does not store reads "(other)".
     scale : str, or a list with one for each target
         "target" for the target's own units. "log" for the natural logarithm of the prediction, so that `exp(values)`
         are factors. "log-odds" for the log-odds of the second of two classes. "logit" for more classes, whose
@@ -67,3 +71,29 @@ class Explanation:
         rows, inputs = self.data.shape
         outputs = f", outputs={reprlib.repr(self.output_names)}" if self.output_names else ""
         return f"<Explanation: rows={rows}, inputs={inputs}, scale={self.scale!r}{outputs}>"
+
+
+def setting(cell: Any) -> str:
+    """Write a cell of `Explanation.data` for a reader."""
+    if isinstance(cell, float):
+        return f"{cell:.6g}" if cell == cell else "(gap)"
+    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
+
+
+def amount(value: float, scale: str) -> str:
+    """Write a contribution for a reader: with its sign or, if it is a logarithm, as a factor."""
+    if scale != "log":
+        return ("+" if value > 0 else "") + _rounded(value, 3)
+    return f"×{_rounded(np.exp(min(value, MAX_EXPONENT)), 3)}" if abs(value) > 0.4 else f"{100 * np.expm1(value):+.2g}%"
+
+
+def prediction(total: float, scale: str) -> str:
+    """Write what a sum on `scale` predicts: a value in the target's units, or a probability."""
+    if scale == "log-odds":
+        chance = (1 + np.tanh(total / 2)) / 2
+        return "<0.1%" if chance < 0.001 else ">99.9%" if chance > 0.999 else f"{chance:.1%}"
+    return _rounded(np.exp(min(total, MAX_EXPONENT)) if scale == "log" else total, 4)
+
+
+def _rounded(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):.12g}"

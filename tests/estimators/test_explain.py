@@ -68,7 +68,7 @@ def test_gaps_and_new_levels(model):
     with pytest.warns(DataWarning, match="pink"):
         parts, predicted = model.explain(rows), model.predict(rows)
     assert_allclose(totals(parts), predicted)
-    assert parts.data[1, 2] == "pink"
+    assert parts.data[1, 2] == "(other)"
     assert_array_equal(pd.isna(parts.data), rows.isna())
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastmegp.evolution.bumps import Sum
+from fastmegp.evolution.bumps import MAX_READ, Sum
 from fastmegp.expressions.parsing import parse
 from fastmegp.model import shapley
 from fastmegp.model.columns import Input, Missing, Ranked, Scaled
@@ -44,7 +44,9 @@ def model_of(trees, count, bounds=(-7.0, 9.0), extra=()):
 
 
 def bumps(columns, count):
-    return Sum(RNG.normal(size=(columns, count)), RNG.random((columns, count)) * 3 / columns**0.5, None, None).trees()
+    return Sum(
+        RNG.normal(size=(columns, count)), RNG.random((columns, count)) * 3 / columns**0.5, np.ones(count), None
+    ).trees()
 
 
 @given(st.lists(expressions(6), min_size=1, max_size=4))
@@ -65,16 +67,21 @@ def test_bumps_match_brute_force(count, bounds):
 
 
 def test_the_widest_bumps_match_the_sum_over_coalitions_of_each_size():
-    centres, slopes = RNG.normal(size=(36, 1)), RNG.random((36, 1)) * 0.5
-    model, rows = model_of(Sum(centres, slopes, None, None).trees(), 36, (0, 1)), RNG.normal(size=(2, 36))
+    centres, slopes = RNG.normal(size=(MAX_READ, 1)), RNG.random((MAX_READ, 1)) * 0.5
+    model, rows = (
+        model_of(Sum(centres, slopes, np.ones(1), None).trees(), MAX_READ, (0, 1)),
+        RNG.normal(size=(2, MAX_READ)),
+    )
     rounded = [np.rint(x[:, 0] * 2**16) / 2**16 for x in (slopes, -slopes * centres)]
     own, other = np.exp(-(((rows - 0.1) / 1.5 * rounded[0] + rounded[1]) ** 2))
     expected = []
-    for i in range(36):
+    for i in range(MAX_READ):
         by_size = np.ones(1)
-        for j in set(range(36)) - {i}:
+        for j in set(range(MAX_READ)) - {i}:
             by_size = np.convolve(by_size, [other[j], own[j]])
-        expected.append((own[i] - other[i]) * sum(x / (36 * comb(35, size)) for size, x in enumerate(by_size)))
+        expected.append(
+            (own[i] - other[i]) * sum(x / (MAX_READ * comb(MAX_READ - 1, size)) for size, x in enumerate(by_size))
+        )
     assert_allclose(shapley.of_model(model, rows[:1], rows[1:])[0], np.outer(expected, model.weights), atol=1e-14)
 
 

@@ -16,12 +16,8 @@ from ..program import Program
 from .kernels import BLOCK, STRIDE, Games, play_bumps, play_trees
 from .walks import walk
 
-_CHAIN = "{column}{affine}{square}(?:{column}{add_square})*"
-_BUMP = re.compile(
-    f"{_CHAIN}(?:{_CHAIN}{{add}})?{{neg}}{{exp}}".format_map(
-        {name: f"\\x{code:02x}" for name, code in OPCODES.items()}
-    ).encode()
-)
+_ESCAPES = {name: f"\\x{code:02x}" for name, code in OPCODES.items()}
+_BUMP = re.compile("{column}{affine}{square}(?:{column}{add_square})*{neg}{exp}".format_map(_ESCAPES).encode())
 
 
 def of_model(model: Model, table: np.ndarray, reference: np.ndarray, threads: int = 1) -> np.ndarray:
