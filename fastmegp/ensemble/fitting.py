@@ -166,7 +166,7 @@ def _fit_without(
 
 def _may_use_bumps(data: Dataset, options: Options) -> bool:
     """Bumps keep no trend and forecast nothing, and settings that the user gives the trees would not bind them."""
-    plain = options.variation == "greedy" and options.n_folds > 1 and not options.settings
+    plain = options.bumps and options.variation == "greedy" and options.n_folds > 1 and not options.settings
     return plain and data.targets.shape[1] == 1 and data.time is None and not data.monotonic
 
 

@@ -18,6 +18,7 @@ class Options:
     reference_alpha: float | None = 0.1
     n_folds: int = 5
     effort: float = 1.0
+    bumps: bool = True  # whether they may join the trees
     drop_outliers: bool
     min_level_rows: int | None
     deadline: float  # by `clock.TIME`

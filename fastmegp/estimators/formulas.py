@@ -109,7 +109,7 @@ def find(rows: Rows, known: Knowledge, budget: Budget) -> Front:
     """Search, or fit the template, and describe the formulas that come out."""
     searched, measured = _problems(rows, known, budget)
     if known.template:
-        measured = templates.on_complete_rows(known.template, measured)
+        measured = templates.without_copies(templates.on_complete_rows(known.template, measured))
     candidates, chosen = templates.fit(known.template, measured, budget) if known.template else search(searched, budget)
     entries = [describe(measured, candidate) for candidate in candidates]
     if known.template and not known.template.arguments:

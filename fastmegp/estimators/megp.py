@@ -1,6 +1,7 @@
 """What the three MEGP estimators share: their parameters, and the ensemble that they fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -99,6 +100,7 @@ class BaseMEGP(TableEstimator):
     """
 
     model_: Model
+    _uses_bumps = True
 
     def __init__(
         self,
@@ -136,7 +138,7 @@ class BaseMEGP(TableEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any = None) -> tuple[Fit, Predictions]:
         with self._fitting():
-            options = parameters.check(self.get_params(deep=False))
+            options = replace(parameters.check(self.get_params(deep=False)), bumps=self._uses_bumps)
             data, objective = self._read(X, y, sample_weight, groups, time, options.min_level_rows)
             if data.groups is not None and options.n_folds > 1 and not np.ptp(data.groups):
                 raise ValueError("groups has one label, so no rows can be held out; pass n_folds=1 or more groups")

@@ -25,6 +25,7 @@ class MEGPTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseMEG
     {BaseMEGP.__doc__}"""
 
     _kind = "transformer"
+    _uses_bumps = False  # Its features are trees.
     n_components: int
 
     def __init__(

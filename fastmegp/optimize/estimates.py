@@ -50,8 +50,13 @@ class Estimator:
 
 
 def _complete(history: History) -> np.ndarray:
-    """Return the feasible trials that have a reading of every objective."""
-    return np.flatnonzero(history.feasible & ~np.isnan(history.losses).any(axis=1))
+    """Return the feasible trials that have a reading of every objective.
+
+    A front is a menu to choose from, so with several objectives they are those within the bounds, if any are.
+    """
+    complete = history.feasible & ~np.isnan(history.losses).any(axis=1)
+    within = complete & history.allowed
+    return np.flatnonzero(within if history.losses.shape[1] > 1 and within.any() else complete)
 
 
 def front(history: History) -> np.ndarray:

@@ -22,7 +22,7 @@ _SHORT, _LONG = 24, 44  # nodes
 _EXACT = 1e-8  # an error that rounding a table's numbers can cause
 _DOUBT = 10.0  # rows' worth of error by which a law must beat the flexible model
 _SUMMARY_EFFORT = 0.15
-_PER_NODE, _PER_NODE_AND_ROW = 0.0012, 0.35  # the share of the variance that a summary's node must explain
+_PER_NODE, _PER_NODE_AND_ROW = 0.0018, 0.3  # the share of the variance that a summary's node must explain
 _TAUGHT_ROWS, _LESSON_ROWS = 2000, 400
 _SWAPPED = 0.2  # of an invented row's inputs
 

@@ -36,6 +36,7 @@ MAX_CONSTANTS = 60
 MAX_NODES = 2000  # once functions such as tan, and constants for each level, are written out
 # The log likelihood that an optimum must gain to be taken over one near the starting values, and over one with no pole.
 LEAVING_INITIAL, HAVING_POLE = 1.0, 10.0
+_DISTINCT = 6  # Fewer distinct rows may all recur equally often by design.
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,20 @@ def on_complete_rows(template: Template, problem: Problem) -> Problem:
     if kept.sum() < max(len(template.constants), 2):
         raise ValueError(f"only {kept.sum()} of {len(kept)} rows have no gap in {names}, too few to fit the template")
     checks.remark(f"the template was fitted to the {kept.sum():,} of {len(kept):,} rows that have no gap in {names}")
+    return _selected(problem, kept)
+
+
+def without_copies(problem: Problem) -> Problem:
+    """Return one copy of a table that was pasted several times, which would otherwise shrink the standard errors."""
+    rows = np.nan_to_num(np.column_stack([problem.table, problem.y]), nan=np.inf)
+    _, first, counts = np.unique(rows, axis=0, return_index=True, return_counts=True)
+    if (copies := np.gcd.reduce(counts)) == 1 or len(first) < _DISTINCT:
+        return problem
+    checks.remark(f"each row appears {copies} times over, so the template was fitted to one copy of the table")
+    return _selected(problem, np.sort(np.repeat(first, counts // copies)))
+
+
+def _selected(problem: Problem, kept: np.ndarray) -> Problem:
     groups = None if problem.groups is None else np.unique(problem.groups[kept], return_inverse=True)[1]
     return replace(problem, table=problem.table[kept], y=problem.y[kept], weights=problem.weights[kept], groups=groups)
 

@@ -258,3 +258,12 @@ def test_an_error_in_a_worker_process_loses_no_finished_trial():
     with pytest.raises(ZeroDivisionError) as caught:
         minimize(lambda x: 1 / int(x["n"] != 3), {"n": Integer(1, 9)}, 9, n_jobs=2, x0=[{"n": n} for n in (1, 2, 4, 3)])
     assert caught.value.partial_result.nfev >= 2
+
+
+def test_a_trial_beyond_revised_bounds_is_not_the_best():
+    optimizer = Optimizer({"T": Real(0, 200)}, objectives={"yield": "max", "cost": "min"})
+    optimizer.tell({"T": 180.0}, {"yield": 95.0, "cost": 1.0})
+    optimizer.revise({"T": Real(0, 150)})
+    assert optimizer.best.x == {"T": 180.0}  # There is no other.
+    optimizer.tell({"T": 120.0}, {"yield": 80.0, "cost": 2.0})
+    assert [trial.x for trial in (optimizer.best, *optimizer.pareto)] == [{"T": 120.0}] * 2

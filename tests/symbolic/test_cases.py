@@ -107,3 +107,12 @@ def test_many_waves_and_narrow_peaks(law):
     X, new = pd.DataFrame({"t": rng.uniform(0, 720, 200)}), pd.DataFrame({"t": np.linspace(0, 720, 500)})
     formula = formula_of(X, X.eval(law) + 0.03 * rng.normal(size=200))
     assert r2_score(new.eval(law), formula.predict(new)) > 0.999 and len(formula.constants) <= 7
+
+
+@pytest.mark.parametrize("copies", [2, 3])
+def test_pasting_a_table_does_not_shrink_a_templates_errors(copies):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": np.repeat(np.arange(8.0), 2)})
+    y = 2.3 * X.x + rng.normal(size=16)
+    once, pasted = (formula_of(pd.concat([X] * n), np.tile(y, n), template="a*x + b") for n in (1, copies))
+    assert pasted.constants["a"].standard_error == pytest.approx(once.constants["a"].standard_error)
