@@ -39,8 +39,8 @@ def cross_fit(data: Dataset, folds: np.ndarray, without: int | None = None) -> t
     A level that the training rows lack, or have too few of, has the average effect, 0.
     """
     training, categories = training_rows(data, folds, -1 if without is None else without), []
-    if data.time is not None:  # The earlier rows may all be of one fold.
-        folds = np.random.default_rng(0).integers(_INNER_FOLDS, size=len(folds))
+    if data.time is not None or not np.ptp(folds[training]):  # Rows that are all of one fold could learn from none.
+        folds = _inner_folds(data, training)
     for i, entry in enumerate(data.inputs):
         if entry.levels and len(entry.levels) > 2:
             codes = level_codes(data.table[:, i], len(entry.levels))
@@ -65,6 +65,13 @@ def cross_fit(data: Dataset, folds: np.ndarray, without: int | None = None) -> t
                 values[len(recipes)] = ((total - sums) / (count - counts + prior))[folds, category.codes] * scale
                 recipes.append(Lookup(category.input, tuple((effects * scale).tolist())))
     return values, recipes
+
+
+def _inner_folds(data: Dataset, training: np.ndarray) -> np.ndarray:
+    """Deal the rows into fresh folds. Groups stay whole, unless the rows are in time order or all of one group."""
+    if data.time is not None or data.groups is None or not np.ptp(data.groups[training]):
+        return np.random.default_rng(0).permutation(len(training)) % _INNER_FOLDS
+    return np.unique(data.groups[training]).searchsorted(data.groups) % _INNER_FOLDS
 
 
 def _covariates(data: Dataset, training: np.ndarray, skipped: set[int]) -> np.ndarray:

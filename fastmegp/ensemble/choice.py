@@ -61,7 +61,7 @@ def _spread_grows(y: np.ndarray, straight: np.ndarray, curved: np.ndarray, weigh
 def _pilots(losses: list[Loss], data: Dataset, folds: np.ndarray, options: Options) -> list[np.ndarray]:
     """Return each loss's held-out predictions, in the target's units."""
     style, problem, means = plan.pilot(len(folds), options.settings), None, []
-    style = replace(style, views=("centred",))  # Category effects are cross-fitted, which needs a third fold.
+    style = replace(style, views=("centred",))  # without category effects
     for loss in losses:
         scaled, response, centre, scale = standardised(data, loss)
         problem = problem or Problem.of(scaled, folds, _FOLDS, set(style.views))

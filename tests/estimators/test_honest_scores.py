@@ -112,6 +112,35 @@ def test_nothing_that_a_fold_reads_is_learned_from_its_own_rows():
     np.testing.assert_array_equal(before[2], after[2])
 
 
+@pytest.mark.parametrize(
+    ("extra", "without"),
+    [
+        ({}, 1),
+        ({"groups": np.arange(200) // 5}, 1),
+        ({"groups": np.arange(200) // 100}, 0),
+        ({"time": np.arange(200)}, 1),
+    ],
+    ids=["rows", "groups", "two groups", "time"],
+)
+def test_rows_that_are_all_of_one_fold_get_effects_from_each_other(extra, without):
+    rng, folds = np.random.default_rng(0), np.arange(200) // 100
+    table, training = rng.integers(8, size=(200, 1)).astype(float), folds != without
+    given = {"inputs": (Input("kind", tuple("abcdefgh")),), "weights": np.ones(200), "groups": None, "rows": folds}
+    data = Dataset(table=table, targets=table + rng.normal(size=(200, 1)), **given | extra)
+    values = effects.cross_fit(data, folds, without)[0][0]
+    for rows in training, ~training:
+        assert np.corrcoef(values[rows], table[rows, 0])[0, 1] > 0.9 and values[rows].std() == pytest.approx(1, abs=0.2)
+
+
+def test_two_folds_score_a_category_of_many_levels_as_new_rows_do():
+    rng = np.random.default_rng(0)
+    codes, x = rng.integers(40, size=2000), rng.normal(size=2000)
+    X = pd.DataFrame({"x": x, "kind": [f"k{code}" for code in codes]})
+    y = x + 3 * rng.normal(size=40)[codes] + 0.3 * rng.normal(size=2000)
+    model = MEGPRegressor(n_folds=2, generations=3, random_state=0).fit(X[:1000], y[:1000])
+    assert model.cv_score_ > 0.95 and model.score(X[1000:], y[1000:]) > 0.95
+
+
 @pytest.mark.parametrize("levels", [3, 12, 40])
 def test_a_new_level_gets_the_average_effect_and_not_that_of_gaps(levels):
     rng = np.random.default_rng(0)
