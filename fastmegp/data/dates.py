@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, timedelta, tzinfo
 from itertools import combinations
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -52,8 +52,14 @@ def of_cells(name: str, cells: Sequence, known: Input | None) -> tuple[np.ndarra
         zones = {_zone_name(moment) for moment in moments if moment}
         known = Input(name, is_date=True, zone=zones.pop() if len(zones) == 1 else None)
     zone = _zone(known.zone) if known.zone else None
-    local = (x and (x.astimezone(zone) if zone and x.tzinfo else x).replace(tzinfo=None) for x in moments)
-    return np.array([(moment - _EPOCH) / _DAY if moment else np.nan for moment in local]), known
+    return np.array([_days(moment, zone) if moment else np.nan for moment in moments]), known
+
+
+def _days(moment: datetime, zone: tzinfo | None) -> float:
+    # Databases write 9999-12-31 for "never", which a change of clock would take off the calendar.
+    if zone and moment.tzinfo and MINYEAR < moment.year < MAXYEAR:
+        moment = moment.astimezone(zone)
+    return (moment.replace(tzinfo=None) - _EPOCH) / _DAY
 
 
 def _moment(name: str, cell: Any) -> datetime | None:

@@ -108,7 +108,8 @@ class Units:
     @property
     def absolute_zeros(self) -> dict[int, float]:
         """For each input on a scale such as Celsius, its reading at absolute zero."""
-        quantities = {i: _registry().Quantity(0.0, text) for i, text in enumerate(self.texts[:-1]) if text}
+        simple = [i for i, row in enumerate(self.exponents[:-1]) if row[row != 0].tolist() == [1]]  # not dB/km
+        quantities = {i: _registry().Quantity(0.0, self.texts[i]) for i in simple}
         shifted = {i: zero for i, zero in quantities.items() if zero.check("[temperature]")}
         zeros = {i: _registry().Quantity(0.0, "K").m_as(zero.units) for i, zero in shifted.items()}
         return {i: round(zero, 6) for i, zero in zeros.items() if zero}
