@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .estimators import MEGPClassifier, MEGPRegressor, MEGPTransformer, SymbolicRegressor, load
     from .optimize import Categorical, CGGPUCBSearchCV, Integer, Optimizer, Ordinal, Real, minimize
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CGGPUCBSearchCV",
     "Categorical",

@@ -164,8 +164,8 @@ def test_damaged_files(tmp_path):
 CONTENT = json.loads(FROZEN.read_text(encoding="utf-8"))
 
 
-def changed(place, value):
-    part = content = copy.deepcopy(CONTENT)
+def changed(place, value, content=CONTENT):
+    part = content = json.loads(json.dumps(content))
     for key in place[:-1]:
         part = part[key]
     if value is ...:
@@ -206,17 +206,19 @@ def test_bad_content_is_named(place, value, message, tmp_path):
         load(rewritten(changed(place, value), tmp_path / "model.json"))
 
 
-def places(value, path=()):
-    children = value.items() if isinstance(value, dict) else enumerate(value[:6]) if isinstance(value, list) else ()
-    return [place for key, child in children for place in [(*path, key), *places(child, (*path, key))]]
+def places(value, path=(), most=6):
+    children = value.items() if isinstance(value, dict) else enumerate(value[:most]) if isinstance(value, list) else ()
+    return [place for key, child in children for place in [(*path, key), *places(child, (*path, key), most)]]
 
 
 SCALARS = st.none() | st.booleans() | st.integers(-2, 12) | st.integers() | st.floats() | st.just(10**400)
 SCALARS |= st.sampled_from(["add", "neg", "ramp", "lookup", "input", "number", "^", "classifier", "transformer", ""])
+SCALARS |= st.sampled_from(["log", "since", "month", "year_sin", "Mars/Olympus", "+0100", "constant"])
+EDITS = SCALARS | st.lists(SCALARS, max_size=3) | st.just({}) | st.just(...)
 
 
 @settings(max_examples=200)
-@given(st.sampled_from(places(CONTENT)), SCALARS | st.lists(SCALARS, max_size=3) | st.just({}) | st.just(...))
+@given(st.sampled_from(places(CONTENT)), EDITS)
 @pytest.mark.filterwarnings("ignore")
 def test_any_edit_is_refused_or_gives_a_working_model(tmp_path_factory, place, value):
     path = rewritten(changed(place, value), tmp_path_factory.getbasetemp() / "edited.json")

@@ -1,4 +1,3 @@
-import copy
 import json
 import multiprocessing
 from pathlib import Path
@@ -8,12 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastmegp import Categorical, Optimizer, minimize
+from fastmegp import Categorical, Integer, Optimizer, Ordinal, Real, minimize
 from fastmegp.optimize import GrowingKappa, Strategy
 
 from .helpers import MIXED, SQUARE, bowl, drive, recipe, snapshot
 
 FROZEN = Path(__file__).with_name("campaign-format-1.json")  # never edit: every release must open it
+FROZEN_2 = FROZEN.with_name("campaign-format-2.json")  # nor this
 DOCUMENT = json.loads(FROZEN.read_bytes())
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.just(10**400) | st.text(max_size=5),
@@ -74,6 +74,24 @@ def test_format_1_opens_even_after_an_editor(tmp_path, edit):
     ]
     assert optimizer.best.x == {"T (°C)": 61.3, "rate": 0.01, "layers": 4, "solvent": None}
     assert optimizer.tell(optimizer.ask(), 1).id == 6
+
+
+def test_format_2_opens_whole(tmp_path):
+    (tmp_path / "c.json").write_bytes(FROZEN_2.read_bytes())
+    optimizer = Optimizer.load(tmp_path / "c.json")
+    assert optimizer.space == {
+        "T (°C)": Real(20, 100, step=0.5),
+        "solvent": Categorical(["water", "ethanol"], descriptors=[[80.1], [24.5]]),
+        "conc": Ordinal([0.057, 0.1, 0.153]),
+        "passes": Integer(1, 6, when="solvent == 'water'"),
+    }
+    assert list(optimizer.constraints) == ["`T (°C)` <= 78 or solvent != 'ethanol'"]
+    assert (optimizer.objectives, optimizer.limits) == ({"yield": "max", "pH": 7.0}, {"impurity": (None, 0.5)})
+    first, second, *_ = trials = optimizer.trials
+    assert [trial.status for trial in trials] == ["done", "done", "failed", "pending"]
+    assert first.outputs == {"yield": 93.0, "pH": 7.1, "impurity": 0.2} and np.isnan(second.outputs["impurity"])
+    assert second.x == {"T (°C)": 35.0, "solvent": "ethanol", "conc": 0.057}
+    assert len(optimizer.candidates) == 7 and optimizer.ask() in optimizer.candidates
 
 
 @pytest.mark.parametrize("seed", [0, 1, None])
@@ -157,10 +175,11 @@ def slots(node):
         yield from slots(node[key])
 
 
-@settings(max_examples=400)
+@pytest.mark.parametrize("frozen", [FROZEN, FROZEN_2], ids=["format 1", "format 2"])
+@settings(max_examples=250)
 @given(st.data())
-def test_a_damaged_file_works_or_is_refused_clearly(tmp_path, data):
-    document, path = copy.deepcopy(DOCUMENT), tmp_path / "c.json"
+def test_a_damaged_file_works_or_is_refused_clearly(tmp_path, frozen, data):
+    document, path = json.loads(frozen.read_bytes()), tmp_path / "c.json"
     places = list(slots(document))
     container, key = places[data.draw(st.integers(0, len(places) - 1))]
     damage = data.draw(st.sampled_from(["replace", "replace", "replace", "delete", "byte"]))
@@ -177,4 +196,5 @@ def test_a_damaged_file_works_or_is_refused_clearly(tmp_path, data):
     except ValueError as error:
         assert "c.json" in str(error)
     else:
-        assert optimizer.tell(optimizer.ask(), 1.0).status == "done"
+        value = dict.fromkeys(optimizer.objectives, 1.0) if optimizer.objectives else 1.0
+        assert optimizer.tell(optimizer.ask(), value).status == "done"
