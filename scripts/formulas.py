@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+import time
 import warnings
 from functools import partial
 from typing import Any
@@ -36,10 +37,16 @@ def searched(X: Any, y: Any, seed: int = 0, threads: int = 1, **options: Any) ->
 def real(dataset: str, method: str, seed: int, effort: float, data_dir: str) -> runner.Task:
     X, X_test, y, y_test = datasets.split(dataset, seed, data_dir)
     if method == "pyoperon":
-        model, seconds = runner.timed(methods.operon(X, y, seed, 1).fit, X, y)
+        model = methods.operon(X, y, seed, 1)
+    else:
+        model = searched(*measures.generated(200, 5), seed, effort=1e-3)[0].set_params(effort=effort)
+    started = time.process_time()
+    with warnings.catch_warnings(action="ignore", category=fastmegp.DataWarning):
+        model.fit(X, y)
+    seconds = time.process_time() - started
+    if method == "pyoperon":
         result = {"nodes": int(model.stats_["model_length"])}
     else:
-        model, seconds = searched(X, y, seed, effort=effort)
         result = {"nodes": model.formula().size, "cv_score": model.cv_score_}
     return result | {"r2": score(y_test, model.predict(X_test)), "seconds": seconds}
 
