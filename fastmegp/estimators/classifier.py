@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._runtime import checks
 from .._runtime.schema import Field
 from ..data.dataset import Dataset
+from ..data.folds import priority_sample
 from ..ensemble.fitting import Fit
 from ..ensemble.options import Options
 from ..model import document, front
@@ -21,6 +22,7 @@ from ..model.formula import Formula
 from ..objectives import Classes, Objective, Predictions
 from ..objectives.classes import MAX_CLASSES
 from ..objectives.losses import LogLoss, Loss
+from ..symbolic.problem import MAX_ROWS
 from . import formulas, log_odds
 from .explaining import ExplainMixin
 from .megp import BaseMEGP
@@ -87,7 +89,9 @@ class MEGPClassifier(ExplainMixin, ClassifierMixin, BaseMEGP):
         return weights * np.array([given.get(label, 1.0) for label in labels])[y]
 
     def _finish(self, data: Dataset, fit: Fit, held_out: Predictions, options: Options) -> None:
-        rows = replace(fit.data.select(fit.sample), weights=fit.search.problem.data.weights)
+        rng = np.random.default_rng(options.seed)  # The trees' own sample may be smaller than a formula can use.
+        sample, weights = priority_sample(fit.design.targets, fit.design.weights, MAX_ROWS, rng)
+        rows = replace(fit.data.select(sample), weights=weights)
         self.fronts_ = log_odds.fronts(rows, self.model_, self.feature_importances_, options)
 
     def formulas(self) -> list[Formula] | dict[Any, list[Formula]]:

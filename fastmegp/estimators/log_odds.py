@@ -22,7 +22,7 @@ from ..objectives.losses import LogLoss
 from ..objectives.response import Response
 from ..symbolic import proofs
 from ..symbolic.inference import Rows, describe
-from ..symbolic.problem import MAX_ROWS, Budget, Candidate, Problem
+from ..symbolic.problem import Budget, Candidate, Problem
 from ..symbolic.rounding import unused_names
 from ..symbolic.search import search
 from . import formulas
@@ -40,7 +40,7 @@ def fronts(data: Dataset, model: Model, shares: np.ndarray, options: Options) ->
     """Return a front for the second of two classes, or for each of several against the rest. Rows are shuffled."""
     if (count := len(model.intercept)) > MAX_CLASSES:
         return ()
-    data, loss = data.select(np.arange(min(len(data.rows), MAX_ROWS))), LogLoss(least_weight=0.02)
+    loss = LogLoss(least_weight=0.02)
     classes = [1] if count == 2 else range(count)
     logits, found = model.sums(data.table, options.threads), []
     effort = (

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 
 import fastmegp
 from fastmegp import MEGPClassifier, MEGPRegressor
-from fastmegp.ensemble import fitting
+from fastmegp.ensemble import plan
 from tests.model.exported import assert_exports_match
 
 QUICK = {"generations": 6, "random_state": 0}
@@ -107,7 +107,7 @@ def test_huber_resists_gross_errors():
 
 @pytest.mark.parametrize("settings", [{}, {"n_folds": 1}])
 def test_exposure_is_a_rate_with_weights_also_beyond_the_sample(settings, monkeypatch):
-    monkeypatch.setattr(fitting, "SEARCH_ROWS", 800)
+    monkeypatch.setattr(plan, "SAMPLE_ROWS", 800)
     X, rng = inputs(2000)
     exposure = rng.lognormal(1, size=len(X))
     counts = rng.poisson(exposure * np.exp(0.5 * X.a))
