@@ -70,7 +70,9 @@ def test_predictions_band_is_the_interval(model, ax):
     plot.predictions(model, X, y, coverage=0.5, ax=ax)
     np.testing.assert_array_equal(ax.collections[0].get_offsets(), np.c_[y, model.predict(X)])
     corners = drawn(ax, "50% interval").get_paths()[0].vertices
-    assert set(corners[:, 0]) == set(model.predict_interval(X, 0.5).ravel())
+    predicted, ends = model.predict(X), model.predict_interval(X, 0.5)
+    lowest = np.argsort(predicted)[:30]  # one of four bins
+    assert set(corners[corners[:, 1] == np.median(predicted[lowest]), 0]) == set(np.median(ends[lowest], axis=0))
     assert "actual $y^$" in texts(ax)
 
 
@@ -88,7 +90,7 @@ def test_front_of_a_loaded_model(model, ax, tmp_path):
     assert drawn(ax, "whole model").get_ydata()[0] == model.cv_score_
 
 
-def test_a_curve_and_a_band_for_each_level(model, ax):
+def test_a_curve_and_a_band_for_each_level(ax):
     table = pd.DataFrame({"x": np.linspace(1, 9, 40), "kind": ["$a$", "b"] * 20})
     target = np.sqrt(table.x) * np.where(table.kind == "b", 3.3, 1.4) + np.random.default_rng(0).normal(0, 0.05, 40)
     law = SymbolicRegressor(effort=0.02, random_state=0).fit(table, target)
@@ -101,8 +103,10 @@ def test_a_curve_and_a_band_for_each_level(model, ax):
     assert " $a$" in texts(ax)
     assert len(plot.predictions(law, table, target, ax=Figure().subplots()).collections) == 2
     assert len(plot.front(law, ax=Figure().subplots()).lines) == 2
+    plain = X.set_axis(list("abc"), axis=1)
+    three = SymbolicRegressor(template="k * a * b * c + d").fit(plain, plain.prod(axis=1))
     with pytest.raises(ValueError, match="one numeric input"):
-        plot.curve(model, X, y)
+        plot.curve(three, plain, y)
 
 
 def test_one_fold_has_no_held_out_curve_band_or_front():

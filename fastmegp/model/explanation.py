@@ -76,7 +76,7 @@ class Explanation:
 def setting(cell: Any) -> str:
     """Write a cell of `Explanation.data` for a reader."""
     if isinstance(cell, float):
-        return f"{cell:.6g}" if cell == cell else "(gap)"
+        return _rounded(cell, 7) if cell == cell else "(gap)"
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)
 
 

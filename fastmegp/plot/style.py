@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -10,6 +12,7 @@ BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8c8c8c"
 SIZE = (5.4, 4.0)  # inches
 _LABEL_LENGTH = 28
 _MAX_POINTS = 3000
+_WIDE = 300  # An axis whose ends differ by this factor is logarithmic.
 
 
 def axes(ax: Axes | None, title: str, xlabel: str, ylabel: str) -> Axes:
@@ -28,9 +31,28 @@ def count_along_x(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
+def dates_along_x(ax: Axes) -> None:
+    """Label the x axis, which counts days from 1970, with dates."""
+    ax.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=3, maxticks=8))
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+
+
+def names_along_x(ax: Axes, ticks: np.ndarray, labels: list[Any]) -> None:
+    """Name these places on the x axis, on a slant if the names are long."""
+    names = list(map(literal, labels))
+    long = max(map(len, names), default=0) * len(names) > 45
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if long else {}
+    ax.set_xticks(ticks, names, **slant)
+
+
 def thinned(rows: int) -> slice:
     """Return the evenly spaced rows that a scatter plot draws."""
     return slice(None, None, -(-rows // _MAX_POINTS))
+
+
+def is_wide(values: np.ndarray) -> bool:
+    """Whether these values call for a logarithmic axis."""
+    return bool(0 < _WIDE * np.nanmin(values) < np.nanmax(values))
 
 
 def dot_size(rows: int) -> float:
