@@ -2,18 +2,27 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..estimators.explaining import of_formula
 from ..model.calendar import YEAR
 from ..model.columns import Input, given
-from . import exposure
+from . import exposure, reasons
 from .names import loose, match
 from .output import counted, listing, note
 from .record import Record
 from .tables import Column, ReadOptions, Table, dates, read_table
+
+
+class Extras(NamedTuple):
+    """What goes beside the predictions."""
+
+    coverage: float  # of the intervals
+    reasons: int  # how many to give
+    prefix: str  # of the columns that do not have the target's name anyway
 
 
 def read(path: Path, options: ReadOptions, parts: list[tuple[Any, Record]]) -> tuple[Table, dict[str, Column]]:
@@ -62,16 +71,17 @@ def values(column: Column, entry: Input, record: Record) -> Any:
 
 
 def new_columns(
-    model: Any, formula: Any, X: pd.DataFrame, record: Record, coverage: float, table: Table, marks: str
+    model: Any, formula: Any, X: pd.DataFrame, record: Record, table: Table, extras: Extras
 ) -> dict[str, np.ndarray]:
-    """Return the predictions of the formula, or else of the model, under names that the table does not have yet.
-
-    The column named `marks` gives the inputs that are outside the training range.
-    """
+    """Return the predictions of the formula, or else of the model, under names that the table does not have yet."""
+    marks = f"{extras.prefix}outside_range"
     rows = X if hasattr(model, "feature_names_in_") else X.to_numpy()
-    added = _predictions(formula or model, rows, list(X.columns), record, coverage, marks)
+    added = _predictions(formula or model, rows, list(X.columns), record, extras.coverage, marks)
     if record.exposure:
-        added = _with_exposure(added, record, coverage, table)
+        added = _with_exposure(added, record, extras.coverage, table)
+    if extras.reasons:
+        explanation = of_formula(formula, rows) if formula else model.explain(rows)
+        added |= {extras.prefix + name: x for name, x in reasons.columns(explanation, X, extras.reasons).items()}
     taken = {loose(name) for name in table.names}
     suffixes = (f"_{n}" if n > 1 else "" for n in range(1, len(taken) + 2))
     suffix = next(s for s in suffixes if taken.isdisjoint(loose(name + s) for name in added))

@@ -9,11 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import checks
 from .._runtime.threads import thread_count
-from ..expressions.expression import Expression
 from ..model import calendar, shapley
 from ..model.columns import Input, given, level_codes, owners
 from ..model.explanation import Explanation
-from ..model.formula import values_on
+from ..model.formula import Formula, values_on
 from ..model.model import Model
 from . import several
 
@@ -43,13 +42,13 @@ class ExplainMixin:
         if parts := several.parts_of(self):
             return _side_by_side({name: part.explain(X, reference) for name, part in parts.items()})
         if not hasattr(self, "model_"):
-            return _of_formula(self, X, reference)
+            return of_formula(self.formula(), X, reference)
         model, scale, names = linear_outputs(self)
 
         def game(table: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return shapley.of_model(model, table, others, thread_count(self.n_jobs)), model.sums(others)
 
-        return _explained(self, X, reference, game, scale, names)
+        return _explained(self._encode, self.inputs_, X, reference, game, scale, names)
 
 
 def linear_outputs(estimator: Any) -> tuple[Model, str, list[Any]]:
@@ -64,12 +63,8 @@ def linear_outputs(estimator: Any) -> tuple[Model, str, list[Any]]:
     return model.rescaled(np.eye(len(labels)) - 1 / len(labels), np.zeros(len(labels))), "logit", labels
 
 
-def chosen_expression(estimator: Any) -> Expression:
-    return estimator.front_.entries[estimator.front_.chosen].expression
-
-
-def _of_formula(estimator: Any, X: Any, reference: Any) -> Explanation:
-    expression, inputs = chosen_expression(estimator), estimator.inputs_
+def of_formula(formula: Formula, X: Any, reference: Any = None) -> Explanation:
+    expression, inputs = formula._entry.expression, formula._inputs
 
     def game(table: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if np.isnan(base := values_on(expression, others, inputs)).any():
@@ -77,7 +72,7 @@ def _of_formula(estimator: Any, X: Any, reference: Any) -> Explanation:
             raise ValueError(f"the formula has no value on {which}; pass as reference rows on which it has one")
         return shapley.of_formula(expression, inputs, table, others), base[:, None]
 
-    result = _explained(estimator, X, reference, game, "target", [])
+    result = _explained(formula._encode, inputs, X, reference, game, "target", [])
     if lacking := int(np.isnan(result.values).any(axis=1).sum()):
         checks.remark(
             f"{lacking:,} row(s) have contributions of NaN: the formula has no value there, "
@@ -86,13 +81,22 @@ def _of_formula(estimator: Any, X: Any, reference: Any) -> Explanation:
     return result
 
 
-def _explained(estimator: Any, X: Any, reference: Any, game: Game, scale: str, outputs: list[Any]) -> Explanation:
-    table, inputs = estimator._encode(X), estimator.inputs_
-    names = [entry.name for entry in given(inputs)]
+def _explained(
+    encode: Callable[[Any], np.ndarray],
+    inputs: tuple[Input, ...],
+    X: Any,
+    reference: Any,
+    game: Game,
+    scale: str,
+    outputs: list[Any],
+) -> Explanation:
+    table, names = encode(X), [entry.name for entry in given(inputs)]
     if (count := len(table) * len(names) * max(len(outputs), 1)) > MAX_VALUES:
         raise ValueError(f"this would be {count:,} contributions, and the limit is {MAX_VALUES:,}; explain fewer rows")
-    with checks.about("reference"):
-        others = _typical(inputs) if reference is None else estimator._encode(reference)
+    others = _typical(inputs)
+    if reference is not None:
+        with checks.about("reference"):
+            others = encode(reference)
     if len(others) > MAX_REFERENCE_ROWS:
         raise ValueError(f"reference has {len(others):,} rows, and the limit is {MAX_REFERENCE_ROWS:,}; pass a sample")
     values, base = game(table, others)

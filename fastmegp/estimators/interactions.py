@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..model.columns import owners
-from ..model.formula import values_on
-from .explaining import chosen_expression, linear_outputs
+from .explaining import linear_outputs
 
 _ROWS, _INPUTS = 1000, 10
 
@@ -20,11 +19,11 @@ def strengths(estimator: Any, X: Any) -> dict[tuple[str, str], float]:
     """
     table, inputs, rng = estimator._encode(X), estimator.inputs_, np.random.default_rng(0)
     rows, partners = table[rng.integers(len(table), size=(2, _ROWS))]
-    model = linear_outputs(estimator)[0] if hasattr(estimator, "model_") else None
+    is_ensemble = hasattr(estimator, "model_")
+    compute = linear_outputs(estimator)[0].sums if is_ensemble else estimator.formula()._decoupled(X)[0].predict
 
     def sums(*swapped: int) -> np.ndarray:
-        mixed = np.where(np.isin(owners(inputs), swapped), partners, rows)
-        return model.sums(mixed) if model else values_on(chosen_expression(estimator), mixed, inputs)
+        return compute(np.where(np.isin(owners(inputs), swapped), partners, rows))
 
     shares, own = estimator.feature_importances_, sums()
     alone = {i: sums(i) for i in np.argsort(-shares, kind="stable")[: min(_INPUTS, np.count_nonzero(shares))].tolist()}

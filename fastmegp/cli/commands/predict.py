@@ -16,6 +16,10 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--coverage", type=arguments.between(float, 0.001, 0.999), default=0.9, help="of the intervals (default: 0.9)"
     )
+    parser.add_argument("--explain", action="store_true", help="add the main reasons for each prediction")
+    parser.add_argument(
+        "--reasons", type=arguments.between(int, 1, 100), metavar="N", help="how many --explain gives (default: 3)"
+    )
     arguments.add_one_target(parser)
     arguments.add_limits(parser, "use", optional=True)
 
@@ -35,14 +39,15 @@ def run(args: Namespace) -> None:
     if formulas[0] is not None and hasattr(parts[0][0], "classes_"):
         raise ValueError("a classifier predicts with the whole model; `fastmegp export` writes its log-odds formula")
     table, columns = prediction.read(args.table, ReadOptions.of(args), parts)
+    reasons = args.reasons or (3 if args.explain else 0)
     with notes_once(), compile_notice("some seconds"), plain_remarks():
         for (model, record), formula in zip(parts, formulas, strict=True):
             inputs = [entry for entry in model.inputs_ if not entry.part]
             X = pd.DataFrame({entry.name: prediction.values(columns[entry.name], entry, record) for entry in inputs})
             for line in table.notes():
                 note(line)
-            marks = f"{record.target}_" * (len(parts) > 1) + "outside_range"
-            added |= prediction.new_columns(model, formula, X, record, args.coverage, table, marks)
+            extras = prediction.Extras(args.coverage, reasons, prefix=f"{record.target}_" * (len(parts) > 1))
+            added |= prediction.new_columns(model, formula, X, record, table, extras)
     numeric = {columns[entry.name].name for entry in inputs if entry.levels is None and not entry.is_date}
     write_table(args.output, table, added, numeric)
     if args.output:
