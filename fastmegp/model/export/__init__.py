@@ -1,7 +1,8 @@
 """Models and formulas as source text. A language is a module whose `write` spells out a `Routine`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..._runtime import checks
 from ...expressions.expression import Expression, number
@@ -11,8 +12,9 @@ from ..intervals import Bounded
 from ..model import Model
 from . import c, python, several, spreadsheet, sql
 from .routine import Label, Routine, flatten, with_interval
+from .sql import Database
 
-LANGUAGES = {"python": python.write, "c": c.write, "sql": sql.write, "spreadsheet": spreadsheet.write}
+LANGUAGES: dict[str, Callable[[Routine], str]] = {"python": python.write, "c": c.write, "sql": sql.write, "spreadsheet": spreadsheet.write}
 
 
 def of_model(
@@ -21,19 +23,20 @@ def of_model(
     classes: Sequence[Label] = (),
     features: Sequence[str] = (),
     interval: tuple[Bounded, float] | None = None,
+    database: Database = sql.DEFAULTS,
 ) -> str:
     """Export a model whose outputs are the logits of `classes`, or `features`, or else one prediction.
 
     That may come with an `interval`, of the coverage that is paired with it.
     """
-    write = LANGUAGES[checks.option("language", language, LANGUAGES)]
+    write = _writer(language, database)
     routine = flatten(model, classes, features)
     return write(with_interval(routine, *interval) if interval else routine)
 
 
-def of_targets(models: Mapping[str, tuple[Model, tuple[Bounded, float] | None]], language: str) -> str:
+def of_targets(models: Mapping[str, tuple[Model, tuple[Bounded, float] | None]], language: str, database: Database = sql.DEFAULTS) -> str:
     """Export the models of several targets as one text. All have an interval, or none has."""
-    write, routines = LANGUAGES[checks.option("language", language, LANGUAGES)], {}
+    write, routines = _writer(language, database), {}
     for name, (model, interval) in models.items():
         routine = flatten(model, (), ())
         with checks.about(f"target {name!r}"):
@@ -42,21 +45,29 @@ def of_targets(models: Mapping[str, tuple[Model, tuple[Bounded, float] | None]],
 
 
 def of_formula(
-    expression: Expression, inputs: tuple[Input, ...], language: str, interval: tuple[Bounded, float] | None = None
+    expression: Expression, inputs: tuple[Input, ...], language: str, interval: tuple[Bounded, float] | None = None, database: Database = sql.DEFAULTS
 ) -> str:
-    write = LANGUAGES[checks.option("language", language, LANGUAGES)]
+    write = _writer(language, database)
     routine = Routine(inputs, [expression])
     routine = with_interval(routine, *interval) if interval else routine
-    if language in ("python", "sql"):
+    if language == "python":
         steps, outputs = (list(map(_with_limits, parts)) for parts in (routine.steps, routine.outputs))
         routine = replace(routine, steps=steps, outputs=outputs)
     return write(routine)
 
 
+def _writer(language: str, database: Database) -> Callable[[Routine], str]:
+    if checks.option("language", language, LANGUAGES) == "sql":
+        return partial(sql.write, database=database)
+    if database != sql.DEFAULTS:
+        raise ValueError(f"a dialect, a table and a key are for SQL, not for {language!r}")
+    return LANGUAGES[language]
+
+
 def _with_limits(expression: Expression, inner: bool = False) -> Expression:
     """Write a division as a power where its infinity can leave the whole finite, as in `1/(1 + K/x)` at x = 0.
 
-    Python and SQLite refuse to divide by zero, but both can be made to raise it to the power -1.
+    Python refuses to divide by zero, but can be made to raise it to the power -1.
     """
     kind, *operands = expression
     if kind not in OPERATORS:

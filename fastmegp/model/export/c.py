@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ...expressions.expression import Pairs, by_level
 from .. import labels
 from ..columns import given
-from . import dates
+from . import bumps, dates
 from .routine import Code, Routine
 
 _HEAD = """/* Written by fastmegp. Link with -lm.
@@ -58,6 +58,16 @@ _HELPERS = {
     "larger": "(double a, double b) { return a > b%s ? a : b; }",
     "smaller": "(double a, double b) { return a < b%s ? a : b; }",
 }
+_BUMPS = """/* Each row of the table is a Gaussian bump: its exponent's coefficient of each feature, and then its weights. */
+static void add_bumps(const double *table, int rows, const double *features, int n, double *y, int totals) {
+    for (; rows--; table += n + totals) {
+        double sum = 0;
+        for (int j = 0; j < n; j++) sum += table[j] * features[j];
+        const double bump = exp(sum > %(floor)r ? sum : %(floor)r);
+        for (int k = 0; k < totals; k++) y[k] += table[n + k] * bump;
+    }
+}
+"""
 _VALUE = """/* The prediction, or NAN where a formula has no value. */
 double fastmegp_predict(const double *x) {
     double y[FASTMEGP_OUTPUTS];
@@ -158,6 +168,12 @@ def write(routine: Routine) -> str:
         lines.append(f"double c[{max(len(routine.columns), 1)}] = {{0}};")
         lines += [f"c[{j}] = {code(column)};" for j, column in enumerate(routine.columns)]
         lines.append("for (int k = 0; k < FASTMEGP_OUTPUTS; k++) y[k] = 0;")
+    functions += [_BUMPS % {"floor": bumps.FLOOR}] * bool(routine.bumps)
+    for i, table in enumerate(routine.bumps):
+        functions.append(f"static const double bumps{i}[] = {{\n" + ",\n".join(bumps.lines(table.table())) + "};\n")
+        (rows, n), totals = table.exponents.shape, table.weights.shape[1]
+        lines.append(f"const double features{i}[] = {_array(['1', *map(code, table.features)])};")
+        lines.append(f"add_bumps(bumps{i}, {rows}, features{i}, {n}, y, {totals});")
     for i, block in enumerate(routine.blocks):
         steps = [f"const double {line};" for line in code.assignments(block.steps)]
         sums = [f"y[{k}] += {code(part)};" for k, part in enumerate(block.sums)]
@@ -186,7 +202,7 @@ def write(routine: Routine) -> str:
             constants.append(f"static const struct level levels{i}[] = {_array([*known, '{NULL, 0}'])};")
     lists = ("NULL" if entry.levels is None else f"levels{i}" for i, entry in enumerate(columns))
     constants.append(f"static const struct level *const levels[] = {_array(lists)};")
-    constants += [f"static const double table{i}[] = {table};" for i, table in enumerate(code.tables)]
+    constants += [f"static const double table{i}[] = {values};" for i, values in enumerate(code.tables)]
     head = _HEAD.format(inputs=len(columns), outputs=len(routine.outputs), constants="\n".join(constants))
     value, interval = (_TARGETS % len(routine.targets), _TARGET_INTERVALS) if routine.targets else (_VALUE, _INTERVAL)
     value += interval % (100 * routine.coverage) if routine.coverage else ""

@@ -1,8 +1,7 @@
-"""How each language reads a date and works out its parts, by the rules in `calendar`."""
+"""How each language reads a date and works out its parts, by the rules in `calendar`. SQL's are in `sql.cells`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from ...expressions.expression import GAP, OTHER
 from ..calendar import LABELS, NUDGE, WAVES, codes
 from ..columns import Input, given
 
@@ -49,14 +48,14 @@ int fastmegp_calendar(double days, int part) {{
 }}
 """
 _PYTHON_PARTS = {"month": "month - 1", "weekday": "weekday()", "hour": "hour", "day": "day"}
-_SQL_PARTS = {"month": "%m", "weekday": "%w", "hour": "%H", "day": "%d"}
 _SHEET_PARTS = {"month": "MONTH(%s)", "weekday": "WEEKDAY(%s,2)", "hour": "HOUR(%s)+1", "day": "DAY(%s)"}
-_JULIAN_1970, _SERIAL_1970 = 2440587.5, 25569
+_SERIAL_1970 = 25569
 
 
-def _wave(entry: Input, days: str) -> str | None:
-    wave = WAVES.get(entry.part or "")
-    return f"{wave.function}({wave.speed!r}*{days})" if wave else None
+def wave(entry: Input, days: str, spell: Callable[[float], str] = repr) -> str | None:
+    """Return the part, if it is a sine or a cosine. All the languages spell these alike."""
+    its = WAVES.get(entry.part or "")
+    return f"{its.function}({spell(its.speed)}*{days})" if its else None
 
 
 def python_lines(inputs: Sequence[Input], used: Sequence[int]) -> list[str]:
@@ -67,7 +66,7 @@ def python_lines(inputs: Sequence[Input], used: Sequence[int]) -> list[str]:
         if (start := inputs[i].start) is not None:
             lines.append(f"x[{i}] = None if None in ({days}, x[{start}]) else {days} - x[{start}]")
             continue
-        value = _wave(inputs[i], days) or f"_calendar({days}).{_PYTHON_PARTS[part]}"
+        value = wave(inputs[i], days) or f"_calendar({days}).{_PYTHON_PARTS[part]}"
         value = f"{LABELS[part]}[{value}]" if part in LABELS else value
         lines.append(f"x[{i}] = None if {days} is None else {value}")
     return lines and ["x = {i: x[i] for i in _USED}", *lines]
@@ -81,7 +80,7 @@ def c_lines(inputs: Sequence[Input], used: Sequence[int]) -> list[str]:
         if (start := inputs[i].start) is not None:
             lines.append(f"row[{i}] = {days} - x[{start}];")
             continue
-        value = _wave(inputs[i], days) or f"fastmegp_calendar({days}, {list(_PYTHON_PARTS).index(part)})"
+        value = wave(inputs[i], days) or f"fastmegp_calendar({days}, {list(_PYTHON_PARTS).index(part)})"
         if part in LABELS:
             lines.append(f"static const double codes{i}[] = {{{', '.join(map(str, codes(inputs[i])))}}};")
             value = f"codes{i}[{value}]"
@@ -90,40 +89,9 @@ def c_lines(inputs: Sequence[Input], used: Sequence[int]) -> list[str]:
     return lines and [*copy, *lines, "x = row;"]
 
 
-def sql_days(x: str, entry: Input) -> str:
-    """Read text such as 2024-03-01 14:30, or else give NULL. SQLite knows offsets, but no zone by its name."""
-    bare = f"iif({x} GLOB '*:*[+-]??:??', substr({x}, 1, length({x}) - 6), rtrim({x}, 'Z'))"
-    zone = "+0000" if entry.zone == "UTC" else entry.zone or ""
-    if not zone:
-        julian = f"julianday({bare})"
-    elif zone[0] in "+-":
-        minutes = int(zone[0] + "1") * (60 * int(zone[1:3]) + int(zone[3:5]))
-        julian = f"julianday({x}, iif({x} = {bare}, '0 minutes', '{minutes} minutes'))"
-    else:
-        julian = f"iif({x} = {bare}, julianday({x}), NULL)"
-    return f"iif({x} GLOB '????-??-??*', round(({julian} - {_JULIAN_1970}) * 86400000) / 86400000, NULL)"
-
-
-def sql_part(entry: Input) -> str:
-    """Return a part's value, or its level's index, from the days that the stage before has read."""
-    days, part = f"x{entry.source}", entry.part or ""
-    if entry.start is not None:
-        return f"{days} - x{entry.start}"
-    if wave := _wave(entry, days):
-        return wave
-    value = f"CAST(strftime('{_SQL_PARTS[part]}', {days} + {_JULIAN_1970}) AS INTEGER)"
-    if entry.levels is None:
-        return value
-    numbers = [
-        (LABELS[part].index(text) + (part != "hour")) % (7 if part == "weekday" else 24) for text in entry.levels
-    ]
-    cases = "".join(f" WHEN {number} THEN {i}" for i, number in enumerate(numbers))
-    return f"CASE coalesce({value}, -1) WHEN -1 THEN {GAP}{cases} ELSE {OTHER} END"
-
-
 def sheet_value(cell: str, entry: Input) -> str:
     """Return a date cell's days, or a part of it. One with labels counts them from 1."""
     days = f"({cell}-{_SERIAL_1970})"
     if not entry.part:
         return days
-    return (_wave(entry, days) or _SHEET_PARTS[entry.part] % cell).upper()
+    return (wave(entry, days) or _SHEET_PARTS[entry.part] % cell).upper()

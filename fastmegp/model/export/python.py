@@ -6,7 +6,7 @@ from ...expressions.expression import GAP, OTHER, Pairs
 from ...expressions.operators import OPERATORS
 from .. import labels
 from ..columns import given
-from . import dates
+from . import bumps, dates
 from .routine import Code, Routine
 
 _HEAD = '''"""Written by fastmegp.
@@ -115,6 +115,20 @@ def _pow(x, power):
             raise
         return -inf if x < 0 and power % 2 else inf
 """
+_BUMPS = '''
+
+def _bumps(table, features):
+    """Add up Gaussian bumps. A row holds its exponent's coefficient of each feature, and then its weights."""
+    from operator import mul
+
+    heights = [exp(max(sum(map(mul, features, row)), %r)) for row in table]
+    return [sum(row[k] * y for row, y in zip(table, heights)) for k in range(len(features), len(table[0]))]
+
+
+def _table(text):
+    return [tuple(map(float, line.split(","))) for line in text.split()]
+
+'''
 _CLASSES = '''
 def predict_proba(row):
     """Return one row's probabilities, in the order of CLASSES."""
@@ -167,6 +181,9 @@ def write(routine: Routine) -> str:
     for i, block in enumerate(routine.blocks):
         lines += code.assignments(block.steps)
         lines += [f"y{k} {'+=' if i else '='} {code(part)}" for k, part in enumerate(block.sums)]
+    for i, table in enumerate(routine.bumps):
+        lines.append(f"sums = _bumps(_BUMPS_{i}, [1.0, {', '.join(map(code, table.features))}])")
+        lines += [f"y{k} += sums[{k}]" for k in range(table.weights.shape[1])]
     lines += code.assignments(routine.steps)
     lines.append(f"return [{', '.join(map(code, routine.outputs))}]")
     constants = [f"CLASSES = {list(routine.classes)!a}"] if routine.classes else []
@@ -175,7 +192,7 @@ def write(routine: Routine) -> str:
     constants += [f"_NUMERIC = {[i for i in numeric if i < len(columns) and not columns[i].is_date]}"]
     for i, levels in categories.items():
         constants.append(f"_LEVELS_{i} = {labels.by_text(levels)!a}, {labels.by_number(levels)}")
-    constants += [f"_TABLE_{i} = {table}" for i, table in enumerate(code.tables)]
+    constants += [f"_TABLE_{i} = {values}" for i, values in enumerate(code.tables)]
     spellings = {entry.spelling.get("python", symbol) for symbol, entry in OPERATORS.items()}
     head = _HEAD.format(
         functions=", ".join(sorted(spellings.intersection(dir(math)) | {"inf", "isfinite", "nan"})),
@@ -187,7 +204,9 @@ def write(routine: Routine) -> str:
         other=OTHER,
         body="\n".join(f"    {line}" for line in lines),
     )
-    helpers = _UNBOUNDED * code.unbounded + dates.PYTHON * bool(dated)
+    helpers = _UNBOUNDED * code.unbounded + dates.PYTHON * bool(dated) + _BUMPS % bumps.FLOOR * bool(routine.bumps)
+    for i, table in enumerate(routine.bumps):  # Text is much faster to load than as many numbers in the source.
+        helpers += f'\n_BUMPS_{i} = _table("""\n' + "\n".join(bumps.lines(table.table())) + '\n""")\n'
     value = _VALUE + (_INTERVAL % (100 * routine.coverage) if routine.coverage else "")
     if routine.targets:
         value = _TARGETS % (_TARGET_INTERVALS % (100 * routine.coverage) if routine.coverage else "")

@@ -20,6 +20,7 @@ from ..columns import Input, with_sources
 from ..conversion import expand, from_column, largest
 from ..intervals import UNBOUNDED, Bounded, Steps
 from ..model import Model
+from .bumps import Bumps, tabulate
 
 Label = str | int | float | bool
 
@@ -38,7 +39,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Routine:
-    """Compute `columns`, then `blocks`, then `steps`, then `outputs`. A formula has only its one output."""
+    """Compute `columns`, then `bumps` and `blocks`, then `steps`, then `outputs`. A formula has only its one output."""
 
     inputs: tuple[Input, ...]
     outputs: list[Expression]
@@ -50,6 +51,7 @@ class Routine:
     features: Sequence[str] = ()  # if the outputs are constructed features
     coverage: float | None = None  # if the outputs are a prediction and its interval's `Ends`
     targets: Sequence[str] = ()  # if there are such outputs for each of several targets, in turn
+    bumps: Sequence[Bumps] = ()  # With these there is always a block.
 
     def reads(self) -> list[int]:
         """Return the inputs that are used, and the dates whose parts are."""
@@ -88,26 +90,27 @@ class Code(Text):
 
 def flatten(model: Model, classes: Sequence[Label], features: Sequence[str]) -> Routine:
     blocks: list[Block] = []
+    columns = [from_column(column) for column in model.columns] if model.trees else []
+    tables, rest = tabulate(model, columns)
     done = 0
-    while done < len(model.trees):
+    while done < len(rest) or (tables and not blocks):
         steps: dict[Expression, int] = {}
         terms: list[Expression] = []
-        while done + len(terms) < len(model.trees) and len(terms) < _BLOCK_TERMS and len(steps) < _BLOCK_STEPS:
-            i = done + len(terms)
+        while done + len(terms) < len(rest) and len(terms) < _BLOCK_TERMS and len(steps) < _BLOCK_STEPS:
+            i = rest[done + len(terms)]
             terms.append(_named(clip(_tree(model.trees[i], steps), *model.bounds[i]), steps))
         sums = [  # The first keeps weights of 0, so that no step goes unused.
             total([("*", number(w), term) for w, term in zip(weights, terms, strict=True) if w or not k] or [number(0)])
-            for k, weights in enumerate(model.weights[done : done + len(terms)].T)
+            for k, weights in enumerate(model.weights[rest[done : done + len(terms)]].T)
         ]
         blocks.append(Block(list(steps), sums))
         done += len(terms)
     outputs = [("+", ("total", k), number(x)) if blocks else number(x) for k, x in enumerate(model.intercept)]
     outputs = [model.link.expression(output) for output in outputs]
-    columns = [from_column(column) for column in model.columns] if blocks else []
     last: dict[Expression, int] = {}
     if classes:
         outputs = _softmax(outputs, last)
-    return Routine(model.inputs, outputs, False, columns, blocks, list(last), classes, features)
+    return Routine(model.inputs, outputs, False, columns, blocks, list(last), classes, features, bumps=tables)
 
 
 def with_interval(routine: Routine, bounded: Bounded, coverage: float) -> Routine:

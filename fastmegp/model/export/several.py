@@ -6,6 +6,8 @@ Each target was fitted to its own rows, so it has its own fills, levels and part
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ...expressions.expression import GAP, OTHER, Expression, by_level, number
 from ...expressions.operators import OPERATORS
 from .. import labels
@@ -20,7 +22,7 @@ def joined(routines: Mapping[str, Routine]) -> Routine:
     columns: list[Expression] = []
     steps: list[Expression] = []
     outputs: list[Expression] = []
-    blocks = []
+    blocks, bumps = [], []
     for k, routine in enumerate(routines.values()):
         moves = [(own, places[_key(own)], inputs[places[_key(own)]]) for own in routine.inputs]
         in_block = _Renumbering(moves, {"column": len(columns), "total": k, "step": 0})
@@ -29,9 +31,12 @@ def joined(routines: Mapping[str, Routine]) -> Routine:
         for block in routine.blocks:
             sums = [in_block(block.sums[0]) if j == k else number(0) for j in range(len(routines))]
             blocks.append(Block(list(map(in_block, block.steps)), sums))
+        for table in routine.bumps:
+            weights = table.weights * (np.arange(len(routines)) == k)
+            bumps.append(replace(table, features=list(map(in_block, table.features)), weights=weights))
         steps += map(after, routine.steps)
         outputs += map(after, routine.outputs)
-    return Routine(inputs, outputs, False, columns, blocks, steps, coverage=routine.coverage, targets=list(routines))
+    return Routine(inputs, outputs, False, columns, blocks, steps, coverage=routine.coverage, targets=list(routines), bumps=bumps)
 
 
 def _key(entry: Input) -> tuple:
