@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from . import databases
+
 
 def python_module(source):
     namespace = {}
@@ -28,15 +30,7 @@ def run_python(source, rows, function="predict"):
 def query(source, rows):
     """Return the names of the result's columns, and its rows without their identifiers."""
     with closing(sqlite3.connect(":memory:")) as database:
-        names = ", ".join('"' + name.replace('"', '""') + '"' for name in rows[0])
-        database.execute(f"CREATE TABLE data ({names})")
-        database.executemany(
-            f"INSERT INTO data VALUES ({', '.join('?' * len(rows[0]))})", [list(r.values()) for r in rows]
-        )
-        cursor = database.execute(source)  # This refuses a second statement.
-        result = cursor.fetchall()
-    assert [row[0] for row in result] == list(range(1, len(rows) + 1))
-    return [column[0] for column in cursor.description[1:]], [row[1:] for row in result]
+        return databases.query(database, source, rows)
 
 
 def run_sql(source, rows):

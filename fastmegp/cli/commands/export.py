@@ -6,6 +6,7 @@ from typing import Any
 
 from ..._runtime.files import write_text
 from ...model.export import LANGUAGES
+from ...model.export.sql.dialects import DIALECTS
 from .. import arguments
 from ..output import check_outputs, listing, note, printable
 from ..several import joined, load
@@ -25,6 +26,11 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--coverage", type=arguments.between(float, 0.001, 0.999), help="also export intervals of this coverage"
     )
+    parser.add_argument("--dialect", choices=list(DIALECTS), help="the database that the SQL is for (default: sqlite)")
+    parser.add_argument("--table", help="the table that the SQL reads, such as sales.orders (default: data)")
+    parser.add_argument(
+        "--key", action="append", help="a column that the SQL returns with each row, for joining; may be repeated"
+    )
     arguments.add_one_target(parser)
     arguments.add_limits(parser, "export", optional=True)
     arguments.add_output(parser, "where to write (default: standard output)")
@@ -33,6 +39,10 @@ def declare(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     """Write the whole model, or a formula, in another language."""
     language = args.to or _BY_EXTENSION.get(args.output.suffix.lower() if args.output else "")
+    database = {name: given for name in ("dialect", "table", "key") if (given := getattr(args, name)) is not None}
+    language = language or ("sql" if database else None)
+    if database and language != "sql":
+        raise ValueError(f"--dialect, --table and --key are for SQL, not for {language}")
     if language is None:
         raise ValueError(f"name a language with --to, or an --output that ends in {', '.join(_BY_EXTENSION)}")
     check_outputs([args.output], [args.model], args.force)
@@ -40,7 +50,7 @@ def run(args: Namespace) -> None:
     model, record = parts[0]
     if args.coverage and (language not in LANGUAGES or hasattr(model, "classes_")):
         raise ValueError(f"--coverage is for a regressor, exported to {', '.join(LANGUAGES)}")
-    options = {"coverage": args.coverage} if args.coverage else {}
+    options = database | ({"coverage": args.coverage} if args.coverage else {})
     needed = language in _FORMULA_ONLY or bool(record.template)
     formulas = {its.target: arguments.picked_formula(part, args, needed) for part, its in parts}
     if (formula := formulas[record.target]) is None:
@@ -69,6 +79,6 @@ def run(args: Namespace) -> None:
         note(f"Wrote {args.output}")
 
 
-def _spelt(formula: Any, language: str, options: dict[str, float]) -> str:
+def _spelt(formula: Any, language: str, options: dict[str, Any]) -> str:
     spell = {"latex": formula.latex, "text": formula.__str__}.get(language)
     return spell() if spell else formula.export(language, **options)

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from ..columns import Lookup
 from ..model import Model
 
 FLOOR = -MAX_EXPONENT
-_CHAIN = "column affine square (column add_square )*"
-_SHAPE = re.compile(f"{_CHAIN}({_CHAIN}add )*neg exp")
+_SHAPE = re.compile("column affine square (column add_square )*neg exp")
+_MOST_COLUMNS = 36  # in one table
 _FEWEST = 8  # bumps that are worth a table
 _FARTHEST = 1e6  # Multiplying out loses about 1e-16 of sum(q**2), so a bump with more stays a tree.
 
@@ -43,51 +44,65 @@ def lines(table: np.ndarray) -> list[str]:
     return [",".join(map(repr, row)) for row in table.tolist()]
 
 
+class _Bump(NamedTuple):
+    tree: int
+    columns: list[int]
+    p: np.ndarray
+    q: np.ndarray
+
+
 def tabulate(model: Model, columns: list[Expression]) -> tuple[list[Bumps], list[int]]:
-    """Return a table for each set of bumps on the same columns, and the other trees. Indicators join the `columns`."""
-    alike = defaultdict(list)
-    for i in np.flatnonzero((model.bounds[:, 0] <= np.exp(FLOOR)) & (model.bounds[:, 1] >= 1)).tolist():
-        codes = model.trees[i] & 0xFF
-        alike[np.where(codes == COLUMN, model.trees[i], codes).tobytes()].append(i)
-    tables, tabulated = [], set()
-    for members in (np.array(members) for members in alike.values() if len(members) >= _FEWEST):
-        nodes = model.trees[members[0]].tolist()
-        if not _SHAPE.fullmatch(" ".join(INSTRUCTIONS[opcode(node)].name for node in nodes)):
-            continue
-        leaves = [at for at, node in enumerate(nodes) if opcode(node) == COLUMN]
-        p, q = constants(np.array([model.trees[i] for i in members])[:, np.add(leaves, 1)])
-        near = np.sum(q**2, axis=1) <= _FARTHEST
-        if near.any():
-            read = [column_of(nodes[at]) for at in leaves]
-            features, exponents = _multiplied_out(model, read, p[near], q[near], columns)
-            tables.append(Bumps(features, exponents, model.weights[members[near]]))
-            tabulated.update(members[near].tolist())
+    """Return tables of the model's bumps, and its other trees. The indicators of levels join the `columns`."""
+    groups: list[tuple[set[int], list[_Bump]]] = []
+    for bump in _bumps(model):  # Each fold has columns of its own, of which each of its bumps reads some.
+        own = set(bump.columns)
+        fitting = [group for group in groups if own & group[0] and len(own | group[0]) <= _MOST_COLUMNS]
+        if not fitting:
+            groups.append((own, []))
+        read, members = min(fitting or groups[-1:], key=lambda group: len(own - group[0]))
+        read |= own
+        members.append(bump)
+    groups = [(read, members) for read, members in groups if len(members) >= _FEWEST]
+    tabulated = {bump.tree for _, members in groups for bump in members}
+    tables = [_multiplied_out(model, sorted(read), members, columns) for read, members in groups]
     return tables, [i for i in range(len(model.trees)) if i not in tabulated]
 
 
-def _multiplied_out(
-    model: Model, read: Sequence[int], p: np.ndarray, q: np.ndarray, columns: list[Expression]
-) -> tuple[list[Expression], np.ndarray]:
+def _bumps(model: Model) -> Iterator[_Bump]:
+    """Yield the trees that are bumps, and that their clamps leave alone."""
+    for i in np.flatnonzero((model.bounds[:, 0] <= np.exp(FLOOR)) & (model.bounds[:, 1] >= 1)).tolist():
+        nodes = model.trees[i].tolist()
+        if _SHAPE.fullmatch(" ".join(INSTRUCTIONS[opcode(node)].name for node in nodes)):
+            leaves = [at for at, node in enumerate(nodes) if opcode(node) == COLUMN]
+            p, q = np.transpose([constants(nodes[at + 1]) for at in leaves])
+            if q @ q <= _FARTHEST:
+                yield _Bump(i, [column_of(nodes[at]) for at in leaves], p, q)
+
+
+def _multiplied_out(model: Model, read: list[int], members: Sequence[_Bump], columns: list[Expression]) -> Bumps:
+    linear, quadratic = np.zeros((2, len(members), len(read)))
+    for row, bump in enumerate(members):
+        np.add.at(linear[row], np.searchsorted(read, bump.columns), 2 * bump.p * bump.q)
+        np.add.at(quadratic[row], np.searchsorted(read, bump.columns), bump.p**2)
     features: list[Expression] = []
-    constant, slopes, left = np.zeros(len(p)), [], set(range(len(read)))
+    constant, slopes, left = np.array([bump.q @ bump.q for bump in members]), [], set(range(len(read)))
     for index, places, values in _categories(model, read):
         distinct, kinds = np.unique(values, axis=0, return_inverse=True)
         if len(distinct) > 2 * len(places):
             continue
-        squares = np.sum((p[:, None, places] * distinct + q[:, None, places]) ** 2, axis=2)
+        sums = linear[:, places] @ distinct.T + quadratic[:, places] @ distinct.T**2
         kind_of = dict(zip([*range(len(values) - 2), GAP, OTHER], kinds.ravel().tolist(), strict=True))
-        constant += squares[:, kind_of[OTHER]]
+        constant += sums[:, kind_of[OTHER]]
         for kind in sorted(set(kind_of.values()) - {kind_of[OTHER]}):
             features.append(("column", len(columns)))
             columns.append(("lookup", index, tuple((level, 1.0) for level in kind_of if kind_of[level] == kind), 0.0))
-            slopes.append(squares[:, kind] - squares[:, kind_of[OTHER]])
+            slopes.append(sums[:, kind] - sums[:, kind_of[OTHER]])
         left -= set(places)
     for j in sorted(left):
         column = "column", read[j]
         features += [column, ("*", column, column)]
-        slopes += [2 * p[:, j] * q[:, j], p[:, j] ** 2]
-        constant += q[:, j] ** 2
-    return features, -np.column_stack([constant, *slopes])
+        slopes += [linear[:, j], quadratic[:, j]]
+    return Bumps(features, 0.0 - np.column_stack([constant, *slopes]), model.weights[[bump.tree for bump in members]])
 
 
 def _categories(model: Model, read: Sequence[int]) -> Iterator[tuple[int, list[int], np.ndarray]]:
