@@ -33,7 +33,9 @@ def server() -> Iterator[Any]:
         run("initdb", "--auth=trust", "--username=fastmegp", "--encoding=UTF8", "--locale=C", "--no-sync")
         run("pg_ctl", "start", "--log=log", f"--options=-k {folder} -p 5432 -c listen_addresses= -c fsync=off")
         try:
-            with psycopg.connect(host=folder, port=5432, user="fastmegp", dbname="postgres", autocommit=True) as database:
+            with psycopg.connect(
+                host=folder, port=5432, user="fastmegp", dbname="postgres", autocommit=True
+            ) as database:
                 yield database
         finally:
             run("pg_ctl", "stop", "--mode=immediate")

@@ -160,16 +160,25 @@ class BaseMEGP(TableEstimator):
         """Each column's name, and its levels or what fills its gaps. The parts of any dates come last."""
         return self.model_.inputs
 
-    def export(self, language: str) -> str:
+    def export(
+        self, language: str, *, dialect: str = "sqlite", table: str = "data", key: str | list[str] | None = None
+    ) -> str:
         """Return source text that computes the whole model, column encoding included, with no dependencies.
 
         Parameters
         ----------
         language : {"python", "c", "sql"}
-            C is C99 and SQL is SQLite's.
+            C is C99.
+        dialect : {"sqlite", "duckdb", "postgresql"}
+            The database that SQL is for.
+        table : str
+            The table or view that SQL reads, such as "sales.orders".
+        key : str or list of str, optional
+            The columns that SQL returns with each row, in place of `row_id`.
         """
+        database = export.Database(dialect, table, key)
         check_is_fitted(self, "model_")
-        return export.of_model(self.model_, language, **self._output_names())
+        return export.of_model(self.model_, language, database=database, **self._output_names())
 
     def _output_names(self) -> dict[str, Any]:
         """Return the `classes` or `features` that an export names, unless its output is one prediction."""

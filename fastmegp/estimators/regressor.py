@@ -189,21 +189,36 @@ class MEGPRegressor(ExplainMixin, formulas.FormulasMixin, RegressorMixin, BaseME
             return several.side_by_side(self, lambda part: part.outside_range(X, by_input))
         return outside(self._intervals().ranges, self._encode(X), self.inputs_, by_input)
 
-    def export(self, language: str, coverage: float | None = None) -> str:
+    def export(
+        self,
+        language: str,
+        coverage: float | None = None,
+        *,
+        dialect: str = "sqlite",
+        table: str = "data",
+        key: str | list[str] | None = None,
+    ) -> str:
         """Return source text that computes the whole model, column encoding included, with no dependencies.
 
         Parameters
         ----------
         language : {"python", "c", "sql"}
-            C is C99 and SQL is SQLite's.
+            C is C99.
         coverage : float, optional
             If given, the text also computes `predict_interval` at this coverage, and `outside_range`.
+        dialect : {"sqlite", "duckdb", "postgresql"}
+            The database that SQL is for.
+        table : str
+            The table or view that SQL reads, such as "sales.orders".
+        key : str or list of str, optional
+            The columns that SQL returns with each row, in place of `row_id`.
         """
+        database = export.Database(dialect, table, key)
         if parts := several.parts_of(self):
             models = {name: (part.model_, part._interval(coverage)) for name, part in parts.items()}
-            return export.of_targets(models, language)
+            return export.of_targets(models, language, database)
         check_is_fitted(self, "model_")
-        return export.of_model(self.model_, language, interval=self._interval(coverage))
+        return export.of_model(self.model_, language, interval=self._interval(coverage), database=database)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -209,12 +209,21 @@ class SymbolicRegressor(ExplainMixin, FormulasMixin, RegressorMixin, TableEstima
         """Return whether each row is outside the training range of the formula's inputs; if `by_input`, each cell."""
         return self.formula().outside_range(X, by_input)
 
-    def export(self, language: str, coverage: float | None = None) -> str:
+    def export(
+        self,
+        language: str,
+        coverage: float | None = None,
+        *,
+        dialect: str = "sqlite",
+        table: str = "data",
+        key: str | list[str] | None = None,
+    ) -> str:
         """Return source text that computes `predict`, in "python", "c", "sql" or "spreadsheet".
 
-        Given a `coverage`, it also computes `predict_interval` and `outside_range`.
+        Given a `coverage`, it also computes `predict_interval` and `outside_range`. SQL is for the `dialect`
+        "sqlite", "duckdb" or "postgresql". It reads `table`, and returns the `key` columns with each row.
         """
-        return self.formula().export(language, coverage)
+        return self.formula().export(language, coverage, dialect=dialect, table=table, key=key)
 
     def _saved(self) -> dict[str, Any]:
         return {"inputs": document.write_inputs(self.inputs_)} | front.write(self.front_)

@@ -94,18 +94,33 @@ class Formula:
         """Return whether each row is outside the training range of one of `inputs`; if `by_input`, each cell."""
         return outside(self._entry.known.ranges, self._encode(X), self._inputs, by_input)
 
-    def export(self, language: str, coverage: float | None = None) -> str:
+    def export(
+        self,
+        language: str,
+        coverage: float | None = None,
+        *,
+        dialect: str = "sqlite",
+        table: str = "data",
+        key: str | list[str] | None = None,
+    ) -> str:
         """Return source text that computes `predict` with no dependencies.
 
         Parameters
         ----------
         language : {"python", "c", "sql", "spreadsheet"}
-            C is C99 and SQL is SQLite's. The spreadsheet formula reads the inputs from A2, B2 and so on.
+            C is C99. The spreadsheet formula reads the inputs from A2, B2 and so on.
         coverage : float, optional
             If given, the text also computes `predict_interval` at this coverage, and `outside_range`.
+        dialect : {"sqlite", "duckdb", "postgresql"}
+            The database that SQL is for.
+        table : str
+            The table or view that SQL reads, such as "sales.orders".
+        key : str or list of str, optional
+            The columns that SQL returns with each row, in place of `row_id`.
         """
+        database = export.Database(dialect, table, key)
         interval = None if coverage is None else (self._entry, checked(coverage))
-        return export.of_formula(self._entry.expression, self._inputs, language, interval)
+        return export.of_formula(self._entry.expression, self._inputs, language, interval, database)
 
 
 def values_on(expression: Expression, table: np.ndarray, inputs: tuple[Input, ...]) -> np.ndarray:

@@ -335,4 +335,7 @@ def test_predict_marks_rows_outside_the_training_range_and_export_takes_a_covera
         assert np.isinf(table.high.astype(float)).tolist() == [False, False, True]
     cli("predict m.json new.csv --coverage 0.999")
     assert "too few for this coverage" in cli.err
-    assert "AS high" in cli("export m.json --to sql --coverage 0.8")
+    assert 'AS "high"' in cli("export m.json --to sql --coverage 0.8")
+    source = cli("export m.json --dialect duckdb --table shop.orders --key id --key day")
+    assert source == load("m.json").export("sql", dialect="duckdb", table="shop.orders", key=["id", "day"])
+    assert "are for SQL" in cli.refuses("export m.json --to c --key id")

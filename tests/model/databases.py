@@ -20,7 +20,9 @@ def connected(dialect):
         with server() as database:
             yield database
     else:
-        with closing((sqlite3 if dialect == "sqlite" else pytest.importorskip("duckdb")).connect(":memory:")) as database:
+        with closing(
+            (sqlite3 if dialect == "sqlite" else pytest.importorskip("duckdb")).connect(":memory:")
+        ) as database:
             yield database
 
 

@@ -96,13 +96,15 @@ def test_formulas_match_where_a_part_has_no_value_or_is_out_of_range(engine):
     databases.load(engine.connection, [{"a": a, "b": b, "kind": "red"} for a, b, _ in table.tolist()])
     for formula in map(formula_of, formulas):
         found = engine.connection.execute(formula.export("sql", dialect=engine.dialect)).fetchall()
-        assert_allclose(np.array(found, float)[:, 1], formula.predict(table), rtol=1e-12, atol=1e-300, err_msg=str(formula))
+        assert_allclose(
+            np.array(found, float)[:, 1], formula.predict(table), rtol=1e-12, atol=1e-300, err_msg=str(formula)
+        )
 
 
 def bumpy(outputs):
     """Two folds of bumps, one with indicators, and a clamped bump and a tree that cannot join their tables."""
     rng = np.random.default_rng(0)
-    indicators = [Lookup(2, (*np.eye(len(LEVELS))[k], 0.0, 0.1)) for k in range(len(LEVELS))]
+    indicators = [Lookup(2, (*np.eye(len(LEVELS))[k].tolist(), 0.0, 0.1)) for k in range(len(LEVELS))]
     trees = []
     for count, columns in (11, 15), (9, 3):
         trees += Sum(*rng.normal(0, 0.4, (2, columns, count)), np.ones(count), np.zeros(columns + 1)).trees()
@@ -111,7 +113,9 @@ def bumpy(outputs):
     bounds = np.array([[0.0, 0.01]] + [[0.0, 1.0]] * 19 + [[-7.0, 9.0]])
     columns = (*COLUMNS, *indicators, Scaled(0, 0.0, 2.0), Scaled(1, 1.0, 2.0), COLUMNS[4])
     weights, intercept = rng.normal(size=(21, outputs)), np.zeros(outputs)
-    return replace(model, columns=columns, trees=(*trees, *model.trees), bounds=bounds, weights=weights, intercept=intercept)
+    return replace(
+        model, columns=columns, trees=(*trees, *model.trees), bounds=bounds, weights=weights, intercept=intercept
+    )
 
 
 def test_bumps_are_written_as_tables(engine):
@@ -121,9 +125,13 @@ def test_bumps_are_written_as_tables(engine):
     assert_allclose(engine.numbers(source, rows_of(INPUTS)), bumpy(2).predict(TABLE), atol=1e-11)
     only = bumpy(1).subset(np.arange(11, 20))
     source = export.of_targets({"y": (bumpy(1), None), "z": (only, None)}, "sql", engine.database)
-    assert_allclose(engine.numbers(source, rows_of(INPUTS)), np.c_[bumpy(1).predict(TABLE), only.predict(TABLE)], atol=1e-11)
+    assert_allclose(
+        engine.numbers(source, rows_of(INPUTS)), np.c_[bumpy(1).predict(TABLE), only.predict(TABLE)], atol=1e-11
+    )
     far = np.array([[1e-200, 1e300, 0]])
-    found = engine.numbers(export.of_model(only, "sql", database=engine.database), [{"a": 1e-200, "b": 1e300, "kind": "red"}])
+    found = engine.numbers(
+        export.of_model(only, "sql", database=engine.database), [{"a": 1e-200, "b": 1e300, "kind": "red"}]
+    )
     assert_allclose(found, only.predict(far), atol=1e-11)
 
 
@@ -134,7 +142,9 @@ def test_tables_of_bumps_in_python_and_c():
     compiled = Compiled(export.of_targets(models, "c"))
     assert_allclose([compiled.call("fastmegp_predict", row, None, 2)[1] for row in rows], expected, atol=1e-11)
     compiled = Compiled(export.of_model(models["z"][0], "c"))
-    assert_allclose([compiled.call("fastmegp_predict", row, ctypes.c_double)[0] for row in rows], expected[:, 1], atol=1e-11)
+    assert_allclose(
+        [compiled.call("fastmegp_predict", row, ctypes.c_double)[0] for row in rows], expected[:, 1], atol=1e-11
+    )
 
 
 def test_labels_match_in_a_column_of_any_type(engine):
@@ -176,9 +186,14 @@ def test_dates_and_their_parts(engine):
     assert np.isnan(engine.formula(formula, inputs, wrong)).all()
 
 
-@pytest.mark.parametrize(("zone", "hours"), [(None, [9, 7, 4]), ("UTC", [9, 7, 7.5]), ("-0130", [9, 5.5, 6]), ("Europe/Oslo", [9, 9, 9.5])])
+@pytest.mark.parametrize(
+    ("zone", "hours"), [(None, [9, 7, 4]), ("UTC", [9, 7, 7.5]), ("-0130", [9, 5.5, 6]), ("Europe/Oslo", [9, 9, 9.5])]
+)
 def test_dates_are_read_on_the_fitted_clock(engine, zone, hours):
-    cells, inputs = ["2021-03-29 09:00", "2021-03-29T07:00Z", "2021-03-29 04:00:00-03:30"], (Input("t", is_date=True, zone=zone),)
+    cells, inputs = (
+        ["2021-03-29 09:00", "2021-03-29T07:00Z", "2021-03-29 04:00:00-03:30"],
+        (Input("t", is_date=True, zone=zone),),
+    )
     midnight = (date(2021, 3, 29) - date(1970, 1, 1)).days
     expected = [9, np.nan, np.nan] if engine.dialect == "sqlite" and zone == "Europe/Oslo" else hours
     assert_allclose(24 * (engine.formula(A, inputs, cells) - midnight), expected)
@@ -210,7 +225,9 @@ def test_intervals_and_several_targets(engine, fitted):
     for model in several.estimators_["it's"], several.estimators_["y"].formula():
         expected = np.c_[model.predict(X), model.predict_interval(X, 0.8), model.outside_range(X)]
         assert np.isinf(expected).any()
-        assert_allclose(engine.numbers(model.export("sql", 0.8, dialect=engine.dialect), records(X)), expected, 1e-9, 1e-9)
+        assert_allclose(
+            engine.numbers(model.export("sql", 0.8, dialect=engine.dialect), records(X)), expected, 1e-9, 1e-9
+        )
 
 
 def test_classes_and_features(engine, fitted):
@@ -256,4 +273,8 @@ def test_bad_options():
     wide = tuple(Input(f"x{i}") for i in range(1700))
     model = replace(model_of([("column", i) for i in range(1700)]), inputs=wide)
     with pytest.raises(ValueError, match="PostgreSQL's limit of 1,664 columns"):
-        export.of_model(replace(model, columns=tuple(Scaled(i, 0.0, 1.0) for i in range(1700))), "sql", database=Database("postgresql"))
+        export.of_model(
+            replace(model, columns=tuple(Scaled(i, 0.0, 1.0) for i in range(1700))),
+            "sql",
+            database=Database("postgresql"),
+        )

@@ -14,7 +14,12 @@ from . import c, python, several, spreadsheet, sql
 from .routine import Label, Routine, flatten, with_interval
 from .sql import Database
 
-LANGUAGES: dict[str, Callable[[Routine], str]] = {"python": python.write, "c": c.write, "sql": sql.write, "spreadsheet": spreadsheet.write}
+LANGUAGES: dict[str, Callable[[Routine], str]] = {
+    "python": python.write,
+    "c": c.write,
+    "sql": sql.write,
+    "spreadsheet": spreadsheet.write,
+}
 
 
 def of_model(
@@ -34,7 +39,9 @@ def of_model(
     return write(with_interval(routine, *interval) if interval else routine)
 
 
-def of_targets(models: Mapping[str, tuple[Model, tuple[Bounded, float] | None]], language: str, database: Database = sql.DEFAULTS) -> str:
+def of_targets(
+    models: Mapping[str, tuple[Model, tuple[Bounded, float] | None]], language: str, database: Database = sql.DEFAULTS
+) -> str:
     """Export the models of several targets as one text. All have an interval, or none has."""
     write, routines = _writer(language, database), {}
     for name, (model, interval) in models.items():
@@ -45,7 +52,11 @@ def of_targets(models: Mapping[str, tuple[Model, tuple[Bounded, float] | None]],
 
 
 def of_formula(
-    expression: Expression, inputs: tuple[Input, ...], language: str, interval: tuple[Bounded, float] | None = None, database: Database = sql.DEFAULTS
+    expression: Expression,
+    inputs: tuple[Input, ...],
+    language: str,
+    interval: tuple[Bounded, float] | None = None,
+    database: Database = sql.DEFAULTS,
 ) -> str:
     write = _writer(language, database)
     routine = Routine(inputs, [expression])

@@ -58,7 +58,7 @@ _HELPERS = {
     "larger": "(double a, double b) { return a > b%s ? a : b; }",
     "smaller": "(double a, double b) { return a < b%s ? a : b; }",
 }
-_BUMPS = """/* Each row of the table is a Gaussian bump: its exponent's coefficient of each feature, and then its weights. */
+_BUMPS = """/* Each row is a Gaussian bump: its exponent's coefficient of each feature, and then its weights. */
 static void add_bumps(const double *table, int rows, const double *features, int n, double *y, int totals) {
     for (; rows--; table += n + totals) {
         double sum = 0;

@@ -36,7 +36,9 @@ def joined(routines: Mapping[str, Routine]) -> Routine:
             bumps.append(replace(table, features=list(map(in_block, table.features)), weights=weights))
         steps += map(after, routine.steps)
         outputs += map(after, routine.outputs)
-    return Routine(inputs, outputs, False, columns, blocks, steps, coverage=routine.coverage, targets=list(routines), bumps=bumps)
+    return Routine(
+        inputs, outputs, False, columns, blocks, steps, coverage=routine.coverage, targets=list(routines), bumps=bumps
+    )
 
 
 def _key(entry: Input) -> tuple:

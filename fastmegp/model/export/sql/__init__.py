@@ -32,14 +32,18 @@ class Database:
         checks.option("dialect", self.dialect, DIALECTS)
         if not isinstance(self.table, str) or not all(self.path() or [""]):
             raise ValueError(f"table must be a name such as 'data' or 'sales.orders', not {self.table!r}")
-        if not all(isinstance(name, str) and name for name in self.keys()):
+        if not all(isinstance(name, str) and name for name in self.key_names()):
             raise ValueError(f"key must be the name of a column, or a list of them, not {self.key!r}")
 
     def path(self) -> list[str]:
         """Return the table's name after those of its schema. A dot inside double quotes is part of a name."""
-        return [name for line in csv.reader([self.table], delimiter=".") for name in line] if self.table.isprintable() else []
+        return (
+            [name for line in csv.reader([self.table], delimiter=".") for name in line]
+            if self.table.isprintable()
+            else []
+        )
 
-    def keys(self) -> list[str]:
+    def key_names(self) -> list[str]:
         return [] if self.key is None else list(self.key) if isinstance(self.key, list | tuple) else [self.key]  # type: ignore[list-item]
 
 
@@ -50,7 +54,7 @@ def write(routine: Routine, database: Database = DEFAULTS) -> str:
     dialect = DIALECTS[database.dialect]
     stages = Stages(dialect)
     row = stages.name("data.rowid" if dialect is SQLITE else "row_number() OVER ()")
-    keys = [(stages.name(f"data.{dialect.name(key)}"), key) for key in database.keys()] or [(row, "row_id")]
+    keys = [(stages.name(f"data.{dialect.name(key)}"), key) for key in database.key_names()] or [(row, "row_id")]
     inputs, readable = cells.read(routine, stages)
     code = Arithmetic(routine, inputs, stages)
     _add_up(routine, code, row)
@@ -117,7 +121,9 @@ def _table(name: str, numbers: np.ndarray, stages: Stages) -> str:
     if stages.dialect is SQLITE:
         return f"{head} (VALUES\n" + ",\n".join(f"({line})" for line in lines) + ")"
     array = "('[%s]')" if stages.dialect is DUCKDB else "('{%s}')"
-    arrays = "SELECT line::float8[] AS p FROM (VALUES\n" + ",\n".join(array % line for line in lines) + ") AS lines(line)"
+    arrays = (
+        "SELECT line::float8[] AS p FROM (VALUES\n" + ",\n".join(array % line for line in lines) + ") AS lines(line)"
+    )
     return f"{head} (SELECT {', '.join(f'p[{j + 1}]' for j in columns)} FROM ({arrays} OFFSET 0) AS arrays)"
 
 
@@ -129,8 +135,14 @@ def _results(routine: Routine, outputs: list[str], readable: str, code: Arithmet
         top = code.stages.name(code.text(Value(largest([("sql", y) for y in outputs]), among(0, 1))))
         labels = [code.dialect.text(x) if isinstance(x, str) else repr(x) for x in routine.classes]
         likeliest = case(top, list(zip(outputs, labels, strict=True)), "NULL")
-        return [(likeliest, "prediction"), *((y, f"probability_{x}") for y, x in zip(outputs, routine.classes, strict=True))]
-    titles = ["predicted" if routine.targets else "prediction", *["low", "high", "outside_range"] * bool(routine.coverage)]
+        return [
+            (likeliest, "prediction"),
+            *((y, f"probability_{x}") for y, x in zip(outputs, routine.classes, strict=True)),
+        ]
+    titles = [
+        "predicted" if routine.targets else "prediction",
+        *["low", "high", "outside_range"] * bool(routine.coverage),
+    ]
     if routine.coverage:  # A row for which a formula has no value is outside its range.
         outputs[3::4] = [case(readable, [("1", f"coalesce({y} > 0, TRUE)")], "NULL") for y in outputs[3::4]]
     titles = [f"{target}_{title}" for target in routine.targets for title in titles] or titles

@@ -49,7 +49,7 @@ class _Notation(Code):
 
 
 class Arithmetic:
-    """Turns a routine's expressions into values. `cells` names each input as read: a number, NULL or a level's index."""
+    """Turns a routine's expressions into values. `cells` names each input: a number, NULL or a level's index."""
 
     def __init__(self, routine: Routine, cells: dict[int, str], stages: Stages) -> None:
         self.routine, self.cells, self.stages, self.dialect = routine, cells, stages, stages.dialect
@@ -110,7 +110,9 @@ class Arithmetic:
             return Value((symbol, *(x.expression for x in operands)), span)
         operands = tuple(map(self.named, operands))
         plain = self._notation((symbol, *(x.expression for x in operands)))
-        span = span._replace(low=-INF if span.low < -LARGEST else span.low, high=INF if span.high > LARGEST else span.high)
+        span = span._replace(
+            low=-INF if span.low < -LARGEST else span.low, high=INF if span.high > LARGEST else span.high
+        )
         return Value(("sql", case("", self._exceptions(symbol, operands[0], operands[-1], plain), plain)), span)
 
     def _extreme(self, symbol: str, a: Value, b: Value, span: Span) -> Value:
@@ -129,7 +131,13 @@ class Arithmetic:
             return True
         if self.dialect is POSTGRESQL and symbol in ("*", "/", "^", "exp"):
             return result.most > LARGEST or result.grain < _SMALLEST
-        outside = {"sqrt": a.low < 0, "asin": a.most > 1, "acos": a.most > 1, "sin": a.most == INF, "cos": a.most == INF}
+        outside = {
+            "sqrt": a.low < 0,
+            "asin": a.most > 1,
+            "acos": a.most > 1,
+            "sin": a.most == INF,
+            "cos": a.most == INF,
+        }
         return self.dialect is not SQLITE and outside.get(symbol, False)
 
     def _exceptions(self, symbol: str, first: Value, second: Value, plain: str) -> list[tuple[str, str]]:

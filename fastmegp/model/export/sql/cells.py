@@ -32,7 +32,8 @@ class Cell(NamedTuple):
 def read(routine: Routine, stages: Stages) -> tuple[dict[int, str], str]:
     """Name each input that is used, and a value that is 1 if all of a row's can be read."""
     reader = _Untyped(stages) if stages.dialect is SQLITE else _Typed(stages)
-    names, cells, garbled = stages.dialect.distinct([entry.name for entry in given(routine.inputs)]), {}, []
+    names, garbled = stages.dialect.distinct([entry.name for entry in given(routine.inputs)]), []
+    cells: dict[int, str] = {}
     for i in routine.reads():
         entry = routine.inputs[i]
         if entry.source is not None:
@@ -116,7 +117,7 @@ class _Untyped(_Reader):
 
 
 class _Typed(_Reader):
-    """For DuckDB and PostgreSQL. The query cannot know a column's type, so it reads each cell's text, which is exact."""
+    """For DuckDB and PostgreSQL. A column may have any type, so this reads each cell's text, which is exact."""
 
     def _matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, '{pattern}')" if self.dialect is DUCKDB else f"{text} ~ '{pattern}'"

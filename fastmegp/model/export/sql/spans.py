@@ -32,7 +32,7 @@ def among(*values: float) -> Span:
     return Span(min(values), max(values), min((abs(x) for x in values if x), default=1.0) * _ULP, False)
 
 
-def after(symbol: str, a: Span, b: Span | None = None, same: bool = False) -> Span:
+def after(symbol: str, a: Span, b: Span | None = None, *, same: bool = False) -> Span:
     """Return the span of an operator's result. `same` says that its two operands are one value."""
     span = _unary(symbol, a) if b is None else _binary(symbol, a, b)
     span = span._replace(low=0.0) if same and symbol == "*" else span

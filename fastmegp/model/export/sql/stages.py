@@ -51,7 +51,9 @@ class Stages:
         self.close()
         stage, reads = self._count, _reads(" ".join([*terms, row]))
         sums = ", ".join(f"sum({term}) AS sum{k}" for k, term in enumerate(terms))
-        self._joins[stage] = f" JOIN (SELECT {row}, {sums} FROM fastmegp{stage - 1}, {table} GROUP BY {row}) USING ({row})"
+        self._joins[stage] = (
+            f" JOIN (SELECT {row}, {sums} FROM fastmegp{stage - 1}, {table} GROUP BY {row}) USING ({row})"
+        )
         names = [f"v{len(self._values) + k}" for k in range(len(terms))]
         self._values |= {name: _Value(f"sum{k}", stage, reads) for k, name in enumerate(names)}
         self._count += 1
@@ -75,7 +77,9 @@ class Stages:
     def _check(self, width: int) -> None:
         title, most = self.dialect.title, self.dialect.max_columns
         if most and width > most:
-            raise ValueError(f"this model needs more than {title}'s limit of {most:,} columns; export a formula instead")
+            raise ValueError(
+                f"this model needs more than {title}'s limit of {most:,} columns; export a formula instead"
+            )
 
 
 def _place(name: str) -> int:
