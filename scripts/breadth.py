@@ -65,6 +65,7 @@ def table_calls(note: Note, shape: str, scale: float) -> None:
     note("predict", lambda: model.predict(X))
     note("predict one row", partial(model.predict, X[:1]))
     note("predict_interval", lambda: model.predict_interval(X))
+    note("explain", lambda: model.explain(X))
     note("formula", lambda: (str(f := model.formula()), f.latex(), f.sympy(), f.predict(X), f.export("c")))
     for language in ("python", "c", "sql"):
         note(f"export {language}", partial(model.export, language))
@@ -75,6 +76,7 @@ def table_calls(note: Note, shape: str, scale: float) -> None:
     brief = {"generations": BRIEF, "random_state": 0}
     classifier = note("classifier fit", lambda: fastmegp.MEGPClassifier(**brief).fit(X, labels))
     note("predict_proba", lambda: classifier.predict_proba(X))
+    note("classifier explain", lambda: classifier.explain(X))
     transformer = note("transformer fit", lambda: fastmegp.MEGPTransformer(**brief).fit(X, y))
     note("transform", lambda: transformer.transform(X))
     X.assign(y=y).to_csv("data.csv", index=False, float_format="%.6g")
@@ -109,6 +111,66 @@ def optimiser_calls(note: Note, shape: str, scale: float) -> None:
     note("search", lambda: search.fit(*measures.generated(200, 6)))
 
 
+def formula_calls(note: Note, shape: str, scale: float) -> None:
+    X, y = table("tall", scale / 3)
+    fit = partial(fastmegp.SymbolicRegressor, random_state=0)
+    law = note("fit", lambda: fit(effort=min(scale, 1) ** 4).fit(X, y))
+    for call in ("predict", "predict_interval", "explain"):
+        note(call, partial(getattr(law, call), X))
+    note("export with intervals", lambda: law.export("c", coverage=0.9))
+    known = "a * sin(k * x0 * x1) + b * (x2 - c)**2 + d * x3"
+    note("template", lambda: fit(template=f"{known} + e0").fit(X, y))
+    note("template with a part to find", lambda: fit(template=f"{known} + f(x4)", effort=0.1).fit(X, y))
+
+
+def target_calls(note: Note, shape: str, scale: float) -> None:
+    X, y = table("tall", scale / 3)
+    fit, rng = partial(fastmegp.MEGPRegressor, random_state=0), np.random.default_rng(0)
+    model = note("squared error", lambda: fit(loss="squared_error").fit(X, y))
+    note("outside_range", lambda: model.outside_range(X))
+    note("export with intervals", lambda: model.export("c", coverage=0.9))
+    note("explain against 20 rows", lambda: model.explain(X, reference=X[:20]))
+    X.to_csv("data.csv", index=False, float_format="%.6g")
+    model.save("model.json")
+    note("fastmegp predict --explain", partial(command, "predict model.json data.csv --explain --output new.csv"))
+    for loss, target in {"huber": y, "poisson": rng.poisson(np.exp(y / 8)), "gamma": np.exp(y / 8)}.items():
+        note(loss, partial(fit(loss=loss).fit, X, target))
+    note("monotonic", lambda: fit(monotonic_cst={"x3": 1, "x4": 1}).fit(X, y))
+    both = note("two targets", lambda: fit().fit(X, np.column_stack([y, y * X.x5])))
+    note("predict two targets", lambda: both.predict(X))
+    dated = X.assign(when=pd.date_range("2020-01-01", periods=len(X), freq="h"))
+    hours = np.arange(len(X))
+    series = note("dates", lambda: fit().fit(dated, y + hours / len(X) * 9 + 5 * np.sin(hours * np.pi / 12)))
+    for call in ("predict_interval", "explain"):
+        note(f"{call} with dates", partial(getattr(series, call), dated))
+
+
+def goal_calls(note: Note, shape: str, scale: float) -> None:
+    names, rng = list("abcdef"), np.random.default_rng(0)
+    space = {name: fastmegp.Real(0, 1) for name in names}
+    points = pd.DataFrame(rng.dirichlet(np.ones(len(names)), round(30 * scale)), columns=names)
+    listed = pd.DataFrame(rng.random((round(1000 * scale), len(names))), columns=names)
+    setups: dict[str, dict[str, Any]] = {
+        "a mixture": {"constraints": [f"{' + '.join(names)} == 1"], "objectives": {"a": "min"}},
+        "candidates": {"candidates": pd.concat([points, listed], ignore_index=True), "objectives": {"a": "min"}},
+        "a limit": {"objectives": {"a": "min"}, "limits": {"b": (None, 0.7)}},
+        "two objectives": {"objectives": dict.fromkeys("ab", "min")},
+        "four objectives": {"objectives": dict.fromkeys("abcd", "min")},
+    }
+    for title, setup in setups.items():
+        optimizer = fastmegp.Optimizer(space, random_state=0, **setup)
+        outputs = [*setup["objectives"], *setup.get("limits", ())]
+        # Each output is the squared distance from a corner of its own.
+        readings = pd.DataFrame({name: (points**2).sum(axis=1) - 2 * points[name] + 1 for name in outputs})
+        optimizer.tell_many(zip(points.to_dict("records"), readings.to_dict("records"), strict=True))
+        note(f"ask with {title}", optimizer.ask)
+        note(f"ask for 8 with {title}", partial(optimizer.ask, 8))
+
+
+GROUPS = {"optimiser": optimiser_calls, "goals": goal_calls, "formulas": formula_calls, "targets": target_calls}
+SHAPES = ["small", "tall", "wide", "categories", *GROUPS]
+
+
 def costs(shape: str, scale: float) -> runner.Task:
     """Make each call on a tiny input, so that imports and kernels are loaded, and then measure it."""
     found: runner.Task = {}
@@ -118,7 +180,7 @@ def costs(shape: str, scale: float) -> runner.Task:
         result, *found[name] = measures.peak_megabytes(call)
         return result
 
-    calls = optimiser_calls if shape == "optimiser" else table_calls
+    calls = GROUPS.get(shape, table_calls)
     for arguments in [("small", 0.4), (shape, scale)]:
         with TemporaryDirectory() as folder, chdir(folder):
             calls(note, *arguments)
@@ -160,9 +222,10 @@ def interrupted(case: str, quick: bool) -> runner.Task:
 def main() -> None:
     parser = runner.parser(__doc__)
     parser.add_argument("parts", nargs="*", default=["calls", "start", "interrupt"], help="calls, start, interrupt")
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES, help="the groups of calls")
     args = parser.parse_args()
     if "calls" in args.parts:
-        shapes = ["small", "optimiser"] if args.quick else ["small", "tall", "wide", "categories", "optimiser"]
+        shapes = ["small", "optimiser"] if args.quick else args.shapes
         tasks = [{"shape": shape, "scale": scale} for shape in shapes for scale in ([1] if args.quick else [1, 10])]
         runs = runner.run("breadth-calls", partial(measures.isolated, costs), tasks, args)
         for shape, group in runs.groupby("shape", sort=False):

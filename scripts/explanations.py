@@ -19,7 +19,6 @@ TABLES = {
     "concrete": ("modeldata", "concrete", "compressive_strength", 1030),
     "diamonds": ("ggplot2", "diamonds", "price", 40_000),
     "churn": ("modeldata", "mlc_churn", "churn", 5000),
-    "ames": ("modeldata", "ames", "Sale_Price", 2930),
     "credit": ("modeldata", "credit_data", "Status", 4454),
     "jobs": ("modeldata", "hpc_data", "class", 4331),
 }

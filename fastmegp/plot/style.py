@@ -40,7 +40,7 @@ def dates_along_x(ax: Axes) -> None:
 def names_along_x(ax: Axes, ticks: np.ndarray, labels: list[Any]) -> None:
     """Name these places on the x axis, on a slant if the names are long."""
     names = list(map(literal, labels))
-    long = max(map(len, names), default=0) * len(names) > 45
+    long = max(map(len, names), default=0) * len(names) > 30
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if long else {}
     ax.set_xticks(ticks, names, **slant)
 
