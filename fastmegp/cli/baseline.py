@@ -1,92 +1,84 @@
-"""The linear model that a fit is judged against, and the folds that the command line holds out."""
+"""What a fit is judged against: a naive guess and a linear model, on the fit's own folds."""
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.metrics import accuracy_score, r2_score
-from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._runtime.threads import single_blas_thread, spread, thread_count
-from ..data.folds import forward_folds
-from ..data.repeats import specimens
 from ..model import calendar
 from ..model.columns import Input
+from .held_out import HeldOut
 from .training import TrainingData, as_numbers
 
-_FOLDS = 5
-_MAX_ROWS = 20_000
-_MAX_CELLS = 4_000_000
+_MAX_ROWS = 16_000
+_MAX_CELLS = 3_200_000
 _LEVELS = 100  # A category's rarer levels share one indicator.
 
 
-def _encoded(data: TrainingData) -> np.ndarray:
-    return np.column_stack([as_numbers(column) for _, column in data.X.items()])
+def _weights(data: TrainingData, held: HeldOut) -> np.ndarray:
+    """Forecasts learn from all the earlier rows, and others from the rest of the sample."""
+    weights = np.ones(len(data.y)) if data.weights is None else data.weights / data.weights.mean()
+    if held.times is None:
+        weights[held.rows] = held.weights
+    return weights
 
 
-def _groups(data: TrainingData) -> np.ndarray | None:
-    """Return what must not be split: the user's groups, or else the repeats of one specimen."""
-    if data.groups is not None:
-        return data.groups
-    targets = pd.get_dummies(data.y).to_numpy(float) if data.classify else data.y[:, None]
-    repeats = specimens(_encoded(data), (data.X.dtypes != "category").to_numpy(), targets)
-    return repeats if repeats is not None and np.ptp(repeats) else None
+def _hedged(probabilities: np.ndarray, rows: int) -> np.ndarray:
+    """Add one row's worth of doubt, so that a class that the fold never saw has a finite log loss."""
+    return (rows * probabilities + 1 / probabilities.shape[-1]) / (rows + 1)
 
 
-def folds(data: TrainingData, rows: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Split `rows` into (fitted, held-out) pairs that keep groups and repeats whole, or that look forward in time."""
-    if data.time:
-        time = as_numbers(data.X[data.time])[rows]
-        blocks = forward_folds(np.where(np.isnan(time), np.nanmin(time), time), np.arange(len(rows)), _FOLDS)
-        return [(rows[blocks < block], rows[blocks == block]) for block in range(blocks.max(), 0, -1)]
-    groups = _groups(data)
-    groups = None if groups is None else groups[rows]
-    count = min(_FOLDS, len(rows if groups is None else set(groups)))
-    splitter = (KFold if groups is None else GroupKFold)(count, shuffle=True, random_state=seed)
-    return [(rows[train], rows[test]) for train, test in splitter.split(rows, groups=groups)]
+def naive(data: TrainingData, held: HeldOut, latest: bool = False) -> np.ndarray:
+    """Predict the held-out rows by the mean, or the classes' shares: of the other rows, or of their `latest` time."""
+    targets = data.y[:, None] == np.unique(data.y) if data.classify else data.y
+    predicted, weights = np.empty_like(held.predicted), _weights(data, held)
+    for train, own in held.splits():
+        if latest and held.times is not None:
+            train = train[held.times[train] == held.times[train].max()]
+        mean = np.average(targets[train], axis=0, weights=weights[train])
+        predicted[own] = _hedged(mean, len(train)) if data.classify else mean
+    return predicted
 
 
-def scored_rows(data: TrainingData, model: Any) -> np.ndarray:
-    """Return the rows that a fitted model's score describes: all but those that it set aside."""
-    return np.delete(np.arange(len(data.y)), [cell.row for cell in model.outliers_])
-
-
-def linear_score(data: TrainingData, inputs: Sequence[Input], rows: np.ndarray, seed: int, n_jobs: int | None) -> float:
-    """Return the cross-validated R² of ridge regression, or the accuracy of logistic regression."""
-    X, seasons = _encoded(data), [entry for entry in inputs if entry.part in calendar.LABELS]
+def linear(data: TrainingData, inputs: Sequence[Input], held: HeldOut, seed: int, n_jobs: int | None) -> np.ndarray:
+    """Predict the held-out rows by ridge or logistic regression, with an indicator for each level and season."""
+    X = np.column_stack([as_numbers(column) for _, column in data.X.items()])
+    seasons = [entry for entry in inputs if entry.part in calendar.LABELS]
     categories = [i for i, dtype in enumerate([*data.X.dtypes, *["category"] * len(seasons)]) if dtype == "category"]
     X = np.column_stack([X, *(np.nan_to_num(calendar.values(x.part or "", X[:, x.source]), nan=-1) for x in seasons)])
     width = X.shape[1] + sum(min(_LEVELS, X[:, i].max()) for i in categories)
-    rows = np.random.default_rng(seed).permutation(rows)[: min(_MAX_ROWS, max(500, int(_MAX_CELLS / width)))]
-    weights = np.ones(len(X)) if data.weights is None else data.weights / data.weights.mean()
+    most = min(_MAX_ROWS, max(400, int(_MAX_CELLS / width)))
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore", max_categories=_LEVELS, sparse_output=False), categories),
         remainder=make_pipeline(
             SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True), StandardScaler()
         ),
     )
-    predicted = data.y.copy()
+    predicted, weights, classes = np.zeros_like(held.predicted), _weights(data, held), np.unique(data.y)
 
-    def try_fold(fold: tuple[np.ndarray, np.ndarray]) -> None:
-        (train, test), encode = fold, clone(encoder)
+    def try_fold(split: tuple[np.ndarray, np.ndarray]) -> None:
+        train, own, encode = np.random.default_rng(seed).permutation(split[0])[:most], split[1], clone(encoder)
         if not data.classify:
-            model = RidgeCV(np.logspace(-3, 4, 15))
+            model = RidgeCV(np.logspace(-3, 4, 15)) if len(train) > 1 else DummyRegressor()
         else:
             model = LogisticRegression(max_iter=200) if len(set(data.y[train])) > 1 else DummyClassifier()
         model.fit(encode.fit_transform(X[train]), data.y[train], sample_weight=weights[train])
-        predicted[test] = model.predict(encode.transform(X[test]))
+        for batch in np.array_split(np.flatnonzero(own), -(-own.sum() // most)):
+            rows = encode.transform(X[held.rows[batch]])
+            if data.classify:
+                predicted[np.ix_(batch, classes.searchsorted(model.classes_))] = model.predict_proba(rows)
+                predicted[batch] = _hedged(predicted[batch], len(train))
+            else:
+                predicted[batch] = model.predict(rows)
 
     with single_blas_thread(), warnings.catch_warnings(action="ignore"):  # about convergence and rare classes
-        spread(try_fold, pairs := folds(data, rows, seed), thread_count(n_jobs))
-    rows = np.concatenate([test for _, test in pairs])
-    score = accuracy_score if data.classify else r2_score
-    return float(score(data.y[rows], predicted[rows], sample_weight=weights[rows]))
+        spread(try_fold, held.splits(), thread_count(n_jobs))
+    return predicted

@@ -1,41 +1,21 @@
 """A model in words and tables: the same content goes to the terminal and to the report."""
 
-import math
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.base import is_classifier
 
-from ..estimators.symbolic import LEAST_SCORE
 from ..model.columns import Input, given
+from . import equations, scores, verdict
+from .digits import percent, score
 from .monotonic import promise
 from .output import aligned, counted, listing, printable, row_ranges
 from .record import Record
+from .section import Chapter, Section, Topic
 
 _TERMINAL_ROWS = 30
-_LOSSES = {
-    "squared_error": "squared_error",
-    "huber": "huber",
-    "poisson": "poisson, with a log link",
-    "gamma": "gamma, with a log link",
-}
-_WIDTH = 80  # of a formula in the table of sizes
-
-
-@dataclass(frozen=True)
-class Section:
-    """A heading over a formula, a table whose first row is its header, and a remark; any may be absent."""
-
-    title: str
-    table: list[list[str]] = field(default_factory=list)
-    formula: str = ""
-    remark: str = ""
-
-
-class Chapter(NamedTuple):
-    title: str
-    sections: list[Section]
+_WIDTH = 100
 
 
 def chapters(parts: Sequence[tuple[Any, Record]], terms: int | None, size: int | None) -> list[Chapter]:
@@ -43,13 +23,14 @@ def chapters(parts: Sequence[tuple[Any, Record]], terms: int | None, size: int |
     found = [Chapter(headline(model, record), sections(model, record, terms, size)) for model, record in parts]
     if len(parts) == 1:
         return found
-    rows = [["target", "rows", "loss", "R²", "formula's R²", "linear baseline"]]
+    rows = [["target", "rows", "loss", "R²", "formula's R²", "straight line's R²"]]
     for model, record in parts:
-        scores = map(_score, (model.cv_score_, model.formula(terms, size).cv_score, record.baseline))
-        rows.append([record.target, f"{record.rows:,}", model.loss_, *scores])
+        line = record.assessment.line.score if record.assessment else float("nan")
+        own = (score(x, record.rows) for x in (model.cv_score_, model.formula(terms, size).cv_score, line))
+        rows.append([record.target, f"{record.rows:,}", model.loss_, *own])
     rows = rows if record.rows else [[row[0], *row[2:-1]] for row in rows]
     title = f"Regression of {len(parts)} targets: {listing([record.target for _, record in parts])}"
-    return [Chapter(title, [Section("Cross-validated scores", rows)]), *found]
+    return [Chapter(title, [Section(Topic.SCORES, "Cross-validated scores", rows)]), *found]
 
 
 def headline(model: Any, record: Record) -> str:
@@ -62,79 +43,31 @@ def headline(model: Any, record: Record) -> str:
 
 
 def sections(model: Any, record: Record, terms: int | None, size: int | None) -> list[Section]:
-    """Describe the columns, the scores and the formulas."""
+    """Give the verdict, and then what it rests on."""
     if is_classifier(model):
-        return [
-            _columns(model, record),
-            _scores(model, record, None),
-            *_outliers(record),
-            *_log_odds(model, terms, size),
-        ]
-    formula = model.formula(terms, size)
-    parts = [_columns(model, record), _scores(model, record, formula), *_outliers(record)]
-    parts.append(Section("Formula", formula=f"{_subject(record)} = {formula}", remark=_verdict(model)))
-    if "days(" in str(formula) and any(entry.is_date for entry in model.inputs_):
-        parts[-1] = replace(parts[-1], remark=f"days() counts from 1970-01-01. {parts[-1].remark}".strip())
-    if formula.constants:
-        parts.append(_constants(formula, record))
-    if len(front := model.formulas()) > 1:
-        rows = [[str(f.n_terms), str(f.size), _score(f.cv_score), listing([str(f)], length=_WIDTH)] for f in front]
-        remark = "--terms N or --size N chooses among these."
-        parts.append(Section("Size against accuracy", [["terms", "size", "R²", "formula"], *rows], remark=remark))
-    return parts
+        found = model.formula(terms, size) if model.fronts_ else {}
+        by_label = found if isinstance(found, dict) else {model.classes_[1]: found}
+        formula, written = None if isinstance(found, dict) else found, equations.of_classifier(by_label, record)
+    else:
+        formula = model.formula(terms, size)
+        written = equations.of_regressor(model, formula, record)
+    parts = [*verdict.sections(model, formula, record), *written, *_effects(model, record)]
+    parts += [*scores.sections(model, formula, record), _columns(model, record), *_outliers(record)]
+    return sorted(parts, key=lambda part: part.topic.value)
 
 
-def _subject(record: Record) -> str:
-    return (record.target or "y") + (f" / {record.exposure}" if record.exposure else "")
-
-
-def _log_odds(model: Any, terms: int | None, size: int | None) -> list[Section]:
-    found = model.formula(terms, size) if model.fronts_ else {}
-    return [
-        Section(
-            f"Formula for {label}",
-            formula=f"log-odds = {formula}",
-            remark=f"It explains {max(formula.cv_score, 0):.0%} of the deviance.",
-        )
-        for label, formula in (found if isinstance(found, dict) else {model.classes_[1]: found}).items()
-    ]
-
-
-def _verdict(model: Any) -> str:
-    """Say so if even the best formula falls well short."""
-    front = model.formulas()
-    best = front[-1].cv_score
-    subject = "No short formula explains" if not front[0].inputs else "The template does not explain"
-    if best < LEAST_SCORE:
-        return f"{subject} these data."
-    if best < model.cv_score_ - 0.1 and 1 - best > 1.5 * (1 - model.cv_score_):
-        return f"{subject} these data nearly as well as the whole model does."
-    return ""
-
-
-def _constants(formula: Any, record: Record) -> Section:
-    constants = formula.constants.values()
-    rows = [["constant", "value", "standard error", "95% interval", "unit"]]
-    for constant in constants:
-        value, low, high = (
-            _to_error(x, constant.standard_error) for x in (constant.value, constant.low, constant.high)
-        )
-        spread = [_to_error(constant.standard_error, constant.standard_error), f"{low} to {high}"]
-        known = math.isfinite(constant.standard_error)
-        unit = "?" if constant.unit is None else constant.unit or "none"
-        rows.append([constant.name, value, *(spread if known else ["not determined", ""]), unit])
-    with_units = any(constant.unit is not None for constant in constants)
-    table = rows if with_units else [row[:-1] for row in rows]
-    return Section("Constants", table, formula=f"{_subject(record)} = {formula.shape}")
-
-
-def _to_error(value: float, error: float) -> str:
-    """Write a number down to the second significant digit of its standard error."""
-    if not (math.isfinite(value) and value and 0 < error < math.inf):
-        return f"{value:.6g}"
-    digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2, 1), 12)
-    text = f"{value:#.{digits}g}"  # with its trailing zeros
-    return f"{float(text):.0f}" if 10 ** (digits - 1) <= abs(float(text)) < 1e7 else text.replace(".e", "e")
+def _effects(model: Any, record: Record) -> list[Section]:
+    subject = f"predicted {record.target}"
+    if is_classifier(model) and record.assessment:
+        subject = f"chance of {record.assessment.rarest if len(model.classes_) == 2 else 'the class that moves most'}"
+    rows = [["input", subject], *map(list, record.effects.items())]
+    remark = (
+        "Each line changes one input over the middle nine tenths of its values, and leaves the others as they are. "
+        "It shows what the whole model does, which need not be cause and effect."
+        + " Inputs that move together share one effect between them."
+        * (len(record.effects) > 1)
+    )
+    return [Section(Topic.EFFECTS, "Effects", rows, remark=remark)] * bool(record.effects)
 
 
 def as_text(summary: Sequence[Chapter]) -> str:
@@ -150,15 +83,19 @@ def _as_text(title: str, parts: list[Section]) -> str:
             half = _TERMINAL_ROWS // 2
             gap = [f"({len(table) - 2 * half - 1:,} more)"] + [""] * (len(table[0]) - 1)
             table = [*table[: half + 1], gap, *table[-half:]]
+        lines += [_wrapped(sentence, "  - ") for sentence in part.sentences]
         lines += [f"  {printable(part.formula)}"] if part.formula else []
         lines += [aligned(table)] if table else []
-        lines += [f"  {printable(part.remark)}"] if part.remark else []
+        lines += [_wrapped(part.remark, "  ")] if part.remark else []
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
 
 
-def _score(value: float) -> str:
-    return "not measured" if math.isnan(value) else f"{value:z.{5 if 0.9995 <= value < 1 else 3}f}"
+def _wrapped(text: str, start: str) -> str:
+    indent = " " * len(start)
+    return textwrap.fill(
+        printable(text), _WIDTH, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def _number(unit: str) -> str:
@@ -186,33 +123,12 @@ def _columns(model: Any, record: Record) -> Section:
     else:
         rows.append([record.target or "y", "target", _number(record.units.get(record.target, ""))])
     ranked = sorted(zip(model.feature_importances_, given(model.inputs_), strict=True), key=lambda pair: -pair[0])
-    rows += [[entry.name, f"{share:6.1%}", _understood(entry, record)] for share, entry in ranked]
+    rows += [[entry.name, percent(share), _understood(entry, record)] for share, entry in ranked]
     rows += [[name, "left out", why] for name, why in record.left_out.items()]
-    return Section("Columns", rows, remark=promise(model))
+    return Section(Topic.DATA, "Columns", rows, remark=promise(model))
 
 
 def _outliers(record: Record) -> list[Section]:
     rows = [[name, row_ranges(numbers)] for name, numbers in record.outliers.items()]
     remark = "These cells are far from all the others, so their rows were set aside; --keep-outliers fits them."
-    return [Section("Outliers", [["column", "rows of the file"], *rows], remark=remark)] if rows else []
-
-
-def _scores(model: Any, record: Record, formula: Any) -> Section:
-    rows = [["model", "accuracy" if formula is None else "R²"], ["fastmegp", _score(model.cv_score_)]]
-    remarks = []
-    if formula is not None:
-        rows.append([f"formula of {counted(formula.n_terms, 'term')}", _score(formula.cv_score)])
-        if hasattr(model, "loss_"):  # A SymbolicRegressor has no choice of loss.
-            remarks.append(f"Loss: {_LOSSES[model.loss_]}{', chosen from the data' * (model.loss == 'auto')}.")
-        if model.cv_score_ < 0.05:
-            remarks.append("The inputs say little about the target: a constant would score 0.")
-    if record.rows:
-        rows.append(["linear baseline", _score(record.baseline)])
-    if record.time:
-        remarks.append(
-            f"These are forecasts: the later half of the rows by {record.time}, each part from those before."
-        )
-        remarks += ["The formula's shape was chosen on all the rows, which flatters it."] * (formula is not None)
-    if model.stop_reason_ == "max_time":
-        remarks.append("The search was stopped by its time limit.")
-    return Section("Cross-validated score", rows, remark=" ".join(remarks))
+    return [Section(Topic.DATA, "Outliers", [["column", "rows of the file"], *rows], remark=remark)] if rows else []

@@ -323,14 +323,14 @@ def test_a_wild_cell_is_named_by_its_row_in_the_file(cli, name, value):
     Path("data.csv").write_text("Trial 7\n\n" + data.to_csv(index=False))
     shown = cli(f"fit data.csv -t y {QUICK}")
     assert re.search(rf"Outliers\n.*\n  {name} +44\n", shown) and "counting from 0" not in cli.err
-    assert float(re.search(r"baseline +(\S+)", shown)[1]) > 0.99
+    assert float(re.search(r"line  +(\S+)", shown)[1]) > 0.99
     assert "Outliers" not in cli(f"fit data.csv -t y --keep-outliers {QUICK}")
 
 
 def test_the_baseline_keeps_repeats_together(cli):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 21)).round(3)).add_prefix("c")
     pd.concat([noise] * 4).to_csv("data.csv", index=False)
-    assert float(re.search(r"baseline +(\S+)", cli(f"fit data.csv -t c0 {QUICK}"))[1]) < 0.1
+    assert float(re.search(r"line  +(\S+)", cli(f"fit data.csv -t c0 {QUICK}"))[1]) < 0.1
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,10 @@ assert main(["fit", "data.csv", "--target", "y"]) == 1
 """
     result = python("-c", script, str(tmp_path / "campaign.json"))
     assert result.returncode == 0, result.stderr
-    _, score, _, unit = next(line for line in result.stdout.splitlines() if line.startswith("  fastmegp")).split()
-    assert 0.25 < float(score) < 0.6 and unit == "s"
+    table, search = (line.split() for line in result.stdout.splitlines() if line.startswith("  fastmegp"))
+    pluto = result.stdout.partition("the formula gives ")[2].split()[0]
+    assert float(pluto.replace(",", "")) == pytest.approx(90_560, rel=0.02)
+    assert 0.4 < float(table[1]) < 0.6 and 0.397 < float(search[-1]) < 0.5
     assert 'pip install ".[all]"' in result.stderr
 
 

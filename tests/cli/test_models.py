@@ -64,7 +64,7 @@ def frame(text, sep=",", decimal="."):
 
 
 def test_fit_is_the_library_fit(model):
-    direct = MEGPRegressor(generations=8, random_state=0).fit(TABLE[INPUTS], TABLE["t"])
+    direct = MEGPRegressor(generations=8, effort=0.02, random_state=0).fit(TABLE[INPUTS], TABLE["t"])
     np.testing.assert_array_equal(model.predict(TABLE[INPUTS]), direct.predict(TABLE[INPUTS]))
     assert "-B" not in Path("model.json").read_text(encoding="utf-8")
 
@@ -74,9 +74,9 @@ def test_summary(model, cli):
     assert shown.startswith("Regression of t from 3 inputs on 100 rows")
     assert re.search(r"batch +left out +identifiers", shown) and re.search(r"solvent +[\d.]+% +category of 2", shown)
     assert f"t = {model.formula(max_terms=2)}\n" in shown
-    scores = dict(re.findall(r"  (fastmegp|linear baseline) +(\S+)", shown))
-    assert float(scores["fastmegp"]) == pytest.approx(model.cv_score_, abs=1e-3) and model.cv_score_ > 0.9
-    assert float(scores["linear baseline"]) < 0.2
+    scores = dict(re.findall(r"  (whole model|straight line)  +(\S+)", shown))
+    assert float(scores["whole model"]) == pytest.approx(model.cv_score_, abs=5e-3) and model.cv_score_ > 0.9
+    assert float(scores["straight line"]) < 0.2
 
 
 def test_a_messy_file_gives_the_clean_files_model(model, cli):
@@ -98,7 +98,7 @@ def test_the_baseline_respects_groups(cli):
     rows = {"site": site, "place": [f"p{s}" for s in site], "y": np.sin(site * 2.0) + rng.normal(0, 0.01, 60)}
     pd.DataFrame(rows).to_csv("data.csv", index=False)
     for flags, low, high in (("--drop site", 0.9, 1), ("--groups site", -9, 0.1)):
-        assert low < float(re.search(r"baseline +(\S+)", cli(f"fit data.csv -t y --generations 1 {flags}"))[1]) <= high
+        assert low < float(re.search(r"line  +(\S+)", cli(f"fit data.csv -t y --generations 1 {flags}"))[1]) <= high
 
 
 class Page(HTMLParser):
@@ -124,8 +124,8 @@ class Page(HTMLParser):
 def test_report_is_self_contained_and_keeps_text_as_text(model):
     page = Page("report.html")
     assert not page.tags & {"b", "script", "link"}
-    assert ODD in page.text and str(model.formula()) in page.text and "20 rows, as predicted by" in page.text
-    assert len(page.pictures()) == 5 and ODD in page.pictures()[1]
+    assert ODD in page.text and str(model.formula()) in page.text and "Scores on 100 held-out rows" in page.text
+    assert sum(ODD in texts for texts in page.pictures()) >= 2
 
 
 def test_predict_aligns_by_name_and_keeps_the_columns(model, cli):
@@ -231,7 +231,7 @@ def test_classification(cli):
     state[:2] = "cracked"
     TABLE.assign(t=state).to_csv("data.csv", index=False)
     assert "3 classes: cracked, ok, worn" in cli(f"{FIT} -o model.json --report report.html")
-    assert "worn" in Page("report.html").pictures()[0]
+    assert any({"worn", "actual"} <= set(texts) for texts in Page("report.html").pictures())
     result = frame(cli("predict model.json data.csv"))
     assert (result["t_predicted"] == state).mean() > 0.9
     assert list(result)[-3:] == ["probability_cracked", "probability_ok", "probability_worn"]

@@ -11,7 +11,7 @@ from ..arguments import add_command
 from ..output import printable
 
 COMMANDS = {
-    "demo": "fit a real data set and print the held-out score",
+    "demo": "find a law, predict a table and optimise a function",
     "fit": "fit a model to a table",
     "predict": "add a model's predictions to a table",
     "show": "describe a saved model",

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import arguments
-from ..output import check_outputs, compile_notice, note, plain_remarks
+from ..output import check_outputs, compile_notice, note, notes_once, plain_remarks
 
 if TYPE_CHECKING:
+    from ..held_out import HeldOut
     from ..record import Record
     from ..training import TrainingData
 
 _ENSEMBLE_SHARE = 0.7  # of a regression's time limit; the search for formulas has the rest
+_ENSEMBLE_EFFORT = 0.01, 100.0  # The search for formulas takes a wider range.
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -61,7 +63,7 @@ def declare(parser: ArgumentParser) -> None:
         type=arguments.between(float, 0.001, 1000),
         default=1.0,
         metavar="N",
-        help="scales its search (default: 1)",
+        help="scales the work on the formula and on the model (default: 1)",
     )
     arguments.add_limits(parser, "print")
     add = parser.add_argument_group("search").add_argument
@@ -77,6 +79,7 @@ def run(args: Namespace) -> None:
     from ... import DataWarning
     from ..._runtime.checks import about
     from ..._runtime.files import write_text
+    from ...data.order import SERIES
     from ...estimators.base import CellWarning
     from .. import exposure, monotonic, several, summary, training
 
@@ -87,16 +90,18 @@ def run(args: Namespace) -> None:
     check_outputs([args.output, args.report], [args.table], args.force)
     report = args.report and import_module("..report", __package__)  # A missing matplotlib is found before the fit.
     jobs = [exposure.prepared(data, args.loss) for data in training.read(args)]
-    targets, parts = [data for data, _ in jobs], []
+    targets, parts, held_out = [data for data, _ in jobs], [], []
     directions = [monotonic.constraints(args, data) for data in targets]
     for line in dict.fromkeys(line for data in targets for line in data.notes()):
         note(line)
-    # The summary names outliers by the file's rows, and the reader has asked about numbers that may mark gaps.
-    with compile_notice("about half a minute"), plain_remarks(CellWarning):
+    with compile_notice("about half a minute"), notes_once():
         for (data, loss), ways in zip(jobs, directions, strict=True):
-            with about(f"target {data.target!r}") if len(jobs) > 1 else nullcontext():
-                model = _fitted(args, data, loss, ways, [other.target for other in targets])
-            parts.append((model, _recorded(args, data, model)))
+            # The summary names outliers by the file's rows, and the reader has asked about numbers that may mark gaps.
+            with plain_remarks(CellWarning) as remarks, about(f"target {data.target!r}") if jobs[1:] else nullcontext():
+                model, held = _fitted(args, data, loss, ways, [other.target for other in targets])
+            series = any(SERIES in str(remark.message) for remark in remarks)
+            parts.append((model, _recorded(args, data, model, held, series)))
+            held_out.append(held)
     if args.output:
         several.joined(parts, args.max_time).save(args.output)
     chapters = summary.chapters(parts, args.terms, args.size)
@@ -104,27 +109,32 @@ def run(args: Namespace) -> None:
     note(f"Wrote {args.output}" if args.output else "The model was not saved; --output model.json keeps it.")
     if report:
         drawn = [
-            (model, None if data.classify else model.formula(args.terms, args.size), data)
-            for (model, _), data in zip(parts, targets, strict=True)
+            report.Subject(model, None if data.classify else model.formula(args.terms, args.size), data, held)
+            for (model, _), data, held in zip(parts, targets, held_out, strict=True)
         ]
-        with plain_remarks(DataWarning):  # Its second fit would repeat those of the first.
+        with plain_remarks(DataWarning):
             write_text(args.report, report.page(chapters, drawn))
         note(f"Wrote {args.report}")
 
 
-def _recorded(args: Namespace, data: "TrainingData", model: Any) -> "Record":
-    """Return how the table became the model, and store that in it."""
-    from .. import exposure
-    from ..baseline import linear_score, scored_rows
+def _recorded(args: Namespace, data: "TrainingData", model: Any, held: "HeldOut | None", series: bool) -> "Record":
+    """Return how the table became the model and how well that did, and store it in the model."""
+    from .. import doubts, effects, exposure
+    from ..assessment import assess
     from ..record import Record
 
     outliers: dict[str, list[int]] = {}
     for cell in sorted(model.outliers_, key=lambda cell: cell.row):
         outliers.setdefault(cell.column or data.target, []).append(int(data.rows[cell.row]))
+    found = assess(data, model, held, args.seed, args.jobs) if held else None
+    doubted = doubts.of_scores(data, model, held, found) if held and found else ()
     record = Record(
         target=data.target,
         rows=len(data.y),
-        baseline=linear_score(data, model.inputs_, scored_rows(data, model), args.seed, args.jobs),
+        assessment=found,
+        doubts=[*doubts.of_table(data, model, series), *doubted],
+        effects=effects.in_words(data, model, held.fitted, found.rarest) if held and found else {},
+        ranges=_ranges(data, model, held) if held and data.classify else {},
         gaps={name: int(count) for name, count in data.X.isna().sum().items() if count},
         units=data.units,
         outliers=outliers,
@@ -143,20 +153,36 @@ def _recorded(args: Namespace, data: "TrainingData", model: Any) -> "Record":
     return record
 
 
-def _fitted(args: Namespace, data: "TrainingData", loss: str, ways: dict[str, int] | None, targets: list[str]) -> Any:
-    """Return the ensemble, with the formulas of a full search if it is a regressor."""
+def _ranges(data: "TrainingData", model: Any, held: "HeldOut") -> dict[str, list[float]]:
+    """Return the ends of each number or date that a classifier's formulas read. A regressor's formulas keep theirs."""
+    from ...expressions.expression import inputs_read
+    from ..training import as_numbers
+
+    read = inputs_read(*(entry.expression for front in model.fronts_ for entry in front.entries))
+    names = [entry.name for entry in (model.inputs_[i] for i in read) if entry.levels is None and not entry.part]
+    columns = {name: as_numbers(data.X[name].iloc[held.fitted].dropna()) for name in names}
+    return {name: [float(x.min()), float(x.max())] for name, x in columns.items() if len(x)}
+
+
+def _fitted(
+    args: Namespace, data: "TrainingData", loss: str, ways: dict[str, int] | None, targets: list[str]
+) -> tuple[Any, "HeldOut | None"]:
+    """Return the ensemble, with the formulas of a full search if it is a regressor, and what its folds predicted."""
     from ... import MEGPClassifier, MEGPRegressor, SymbolicRegressor
     from ...estimators import formulas, parameters
+    from ..held_out import HeldOut
 
     names = [name for text in args.functions for name in text.replace(",", " ").split()]
     seconds = args.max_time and args.max_time / len(targets)
     shared = {"min_level_rows": args.min_level_rows, "max_time": seconds, "n_jobs": args.jobs, "monotonic_cst": ways}
     shared |= {"random_state": args.seed, "verbose": sys.stderr.isatty(), "drop_outliers": not args.keep_outliers}
     rows = data.X, data.y, data.weights, data.groups, data.time or (False if args.no_time else None)
+    effort = min(max(args.effort, _ENSEMBLE_EFFORT[0]), _ENSEMBLE_EFFORT[1])
     if data.classify:
         if args.template is not None or args.units:
             raise ValueError(f"--template and --units are for formulas, but the target {data.target!r} holds classes")
-        return MEGPClassifier(generations=args.generations, functions=names or None, **shared).fit(*rows)
+        classifier = MEGPClassifier(effort=effort, generations=args.generations, functions=names or None, **shared)
+        return classifier, HeldOut.of(classifier, *classifier._fit(*rows))
     if names:
         parameters.functions(names, tuple(dict.fromkeys(formulas.FUNCTIONS + parameters.FUNCTIONS)))
     units = {data.table.name(name): unit for name, unit in args.units}
@@ -172,9 +198,8 @@ def _fitted(args: Namespace, data: "TrainingData", loss: str, ways: dict[str, in
     )
     shared["max_time"] = seconds and _ENSEMBLE_SHARE * seconds
     known = [name for name in names if name in parameters.FUNCTIONS]
-    model = MEGPRegressor(loss=loss, generations=args.generations, functions=known or None, **shared)
-    law._fit_ensemble(model, *rows)
-    return model
+    model = MEGPRegressor(loss=loss, effort=effort, generations=args.generations, functions=known or None, **shared)
+    return model, HeldOut.of(model, *law._fit_ensemble(model, *rows))
 
 
 def _starting_value(name: str, text: str) -> float:
