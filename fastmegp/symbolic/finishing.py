@@ -21,6 +21,7 @@ _PER_CONSTANT = 1.0  # nats, however vague it is
 # A constant with a larger relative error is a measurement, even if it is near 1, or near another simple number.
 _PRECISE, _VERY_PRECISE = 0.012, 0.001
 _TAIL_NATS = 3.0
+_ROUNDING_SAVES = 1.6  # in size, when an exponent becomes whole
 _LEVERAGE = 0.9
 _ANY_LAW = 1.5  # times the logarithm of their number: the nats for supposing that the variables matter at all
 _WILD = 4.0  # widths of the target's range by which a mere approximation may leave it, within the inputs' ranges
@@ -97,7 +98,8 @@ class Finisher:
         if not np.isfinite(nodes["value"]).all():
             return None
         leaves = self._fit_lookups(nodes, lookups)
-        fitted, nats = self._snap(self._fit(nodes, 200 if law else 20), law)
+        fitted, rounded = self._round_exponents(self._fit(nodes, 200 if law else 20))
+        (fitted, nats), size = self._snap(fitted, law), size - _ROUNDING_SAVES * rounded
         if self._rests_on_one_row(fitted):
             return None
         for j in lookups:
@@ -164,6 +166,20 @@ class Finisher:
             covariance=axes / sizes @ axes.T,
             nats=self._error_nats(loss, count) + np.log(sizes).sum() / 2 + _PER_CONSTANT * count,
         )
+
+    def _round_exponents(self, fitted: _Fit) -> tuple[_Fit, int]:
+        """Hold at a whole number each fitted exponent that the rows hardly tell from it. Also count those."""
+        errors = np.sqrt(fitted.covariance.diagonal()) + 1e-11
+        for (i, j), value, error in zip(fitted.places, fitted.values.tolist(), errors.tolist(), strict=True):
+            whole, nodes = round(value), fitted.nodes.copy()
+            if (j < 0 and nodes[i]["shape"] == TERM) or not whole or abs(value - whole) > min(4 * error, 0.1):
+                continue
+            (nodes["value"][i:] if j < 0 else nodes["exponents"][i, j:])[0] = whole
+            nodes["free"][i] &= ~(1 << max(j, 0))
+            if (trial := self._fit(nodes, 30)).nats < fitted.nats + _ROUNDING_SAVES:
+                trial, more = self._round_exponents(trial)
+                return trial, more + 1
+        return self._fit(fitted.nodes, 0), 0
 
     def _snap(self, fitted: _Fit, law: bool) -> tuple[_Fit, float]:
         """Hold coefficients at simple numbers while that shortens the description. Also return those numbers' nats."""

@@ -16,7 +16,7 @@ ROOM = 192  # nodes while it is being changed
 TERM = -1  # the shape of a term
 GONE = -1  # the parent of a deleted node
 FORBIDDEN = 1000.0  # the cost of what no formula may hold
-FREE_COST = 2.3  # of an exponent that is fitted
+FREE_COST = 1.9  # of an exponent that is fitted
 _NESTING_COST = 0.8  # of a factor inside another
 _UNIT_COST = 2.5  # of a constant that needs a unit
 
@@ -248,6 +248,8 @@ def measure(nodes: np.ndarray, inputs: np.ndarray) -> float:
     size, read, last = 0.0, 0, 0
     for i in range(nodes[0].end - 1, -1, -1):
         node, k = nodes[i], i + 1
+        for j in range(len(inputs) - 1 if node.free and node.shape == TERM else 0):
+            node.free &= ~((node.exponents[j] == 0) << j)  # The fit would bring in an input that was not paid for.
         key, unit, node.pinned = node.shape + 7919 * node.free, 0.0, 0
         if node.shape == TERM:
             for j in range(len(inputs) - 1):

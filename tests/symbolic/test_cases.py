@@ -116,3 +116,11 @@ def test_pasting_a_table_does_not_shrink_a_templates_errors(copies):
     y = 2.3 * X.x + rng.normal(size=16)
     once, pasted = (formula_of(pd.concat([X] * n), np.tile(y, n), template="a*x + b") for n in (1, copies))
     assert pasted.constants["a"].standard_error == pytest.approx(once.constants["a"].standard_error)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_an_exponent_that_the_rows_cannot_tell_from_2_is_2(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"m": rng.uniform(1, 5, 300), "v": rng.uniform(1, 10, 300)})
+    formula = formula_of(X, 0.5 * X.m * X.v**2 * rng.normal(1, 0.02, 300), effort=0.1)
+    assert sympy.degree(formula.sympy(), sympy.Symbol("v")) == 2 and len(formula.constants) <= 1
