@@ -8,20 +8,34 @@ from scipy.special import entr
 from sklearn.metrics import roc_auc_score
 
 from . import baseline
+from .digits import measured
 from .held_out import HeldOut
 from .record import Assessment, Score, Threshold
-from .training import TrainingData
+from .training import TrainingData, as_numbers
 
 _THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _CONFIDENCES = (0.0, 0.5, 0.7, 0.9, 0.99)
 _LEAST_GAIN = 1.2  # A low threshold is listed if the rows that it flags are this much richer in the class than all are.
+_SPANS = {"years": 365.25, "months": 30.44, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440}
 _WIDE = 10  # Errors are also given in per cent if a positive target spans this factor.
 
 
 def assess(data: TrainingData, model: Any, held: HeldOut, seed: int, n_jobs: int | None) -> Assessment:
     """Score the model, a linear model and a naive guess on the same rows."""
     line = baseline.linear(data, model.inputs_, held, seed, n_jobs)
-    return _of_classes(data, model.classes_, held, line) if data.classify else _of_numbers(data, held, line)
+    found = _of_classes(data, model.classes_, held, line) if data.classify else _of_numbers(data, held, line)
+    return replace(found, horizon=_horizon(data, held))
+
+
+def _horizon(data: TrainingData, held: HeldOut) -> str:
+    if not data.time or held.times is None:
+        return ""
+    times = np.nan_to_num(as_numbers(data.X[data.time]), nan=-np.inf)
+    known = [(times[train].max(), times[held.rows[own]].max()) for train, own in held.splits()]
+    reach = float(max((last - first for first, last in known if np.isfinite(first)), default=0))
+    if data.X[data.time].dtype == float:
+        return f"{measured(reach, 10 * reach)} in {data.time}" if reach > 0 else ""
+    return next((f"{reach / days:,.0f} {name}" for name, days in _SPANS.items() if reach >= 2 * days), "")
 
 
 def _root_mean_square(values: np.ndarray, weights: np.ndarray) -> float:

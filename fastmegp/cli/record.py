@@ -41,9 +41,14 @@ class Assessment:
     half_within: float = 0.0  # the median error
     most_within: float = 0.0  # the error that nine rows in ten stay within
     half_within_share: float | None = None  # the median error as a share of the target, if that spans a wide range
+    horizon: str = ""  # how far ahead the furthest forecast looked, in words
     rarest: str = ""  # of the classes
     rarest_share: float = 0.0
     thresholds: list[Threshold] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if min(self.spread, self.model.error, self.line.error, self.naive.error) < 0:
+            raise ValueError("an error or a spread is negative")
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def sections(model: Any, formula: Formula | None, record: Record) -> list[Sectio
         remarks += ["The formula's shape was chosen on all the rows, which flatters it."] * (formula is not None)
     title = f"Scores on {counted(found.rows, 'held-out row')}" if found else "Cross-validated score"
     scores = Section(Topic.SCORES, title, table, remark=" ".join(remarks))
-    return [scores, _thresholds(found, len(model.classes_))] if found and found.thresholds else [scores]
+    return [scores, _thresholds(found, len(model.classes_))] if classes and found and found.thresholds else [scores]
 
 
 def _name(formula: Formula) -> str:

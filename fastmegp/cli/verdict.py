@@ -14,6 +14,7 @@ from .section import Section, Topic
 _LEAST_MARGIN = 0.02  # Errors that differ by less are alike, however many rows there are.
 _WILL_DO, _ROUGH = 1.05, 1.25  # a formula's error over the model's
 _RARE = 0.2
+_UNEXPLAINED = "No short formula explains these data."
 
 
 def sections(model: Any, formula: Formula | None, record: Record) -> list[Section]:
@@ -25,6 +26,8 @@ def sections(model: Any, formula: Formula | None, record: Record) -> list[Sectio
     else:
         assert formula is not None
         sentences = _on_numbers(formula, found, record)
+    if found and found.horizon:
+        sentences.append(f"These forecasts looked up to {found.horizon} ahead, and nothing here tests longer ones.")
     doubts = record.doubts + ["The time limit cut the search short."] * (model.stop_reason_ == "max_time")
     if found and not doubts:
         sentences.append("The checks for outliers, gaps, leaks and too few rows raised no doubt about the data.")
@@ -88,14 +91,12 @@ def _on_numbers(formula: Formula, found: Assessment, record: Record) -> list[str
         f"Half of its errors are within {amount(found.half_within)}{share}, "
         f"and nine in ten within {amount(found.most_within)}."
     )
-    if not formula.inputs or not formula.cv_score >= LEAST_SCORE and (ratio > 1 or found.model.score < LEAST_SCORE):
-        return [*sentences, _unexplained(record)]
+    if math.isnan(ratio):
+        return [*sentences, "The rows are too few to judge the formula."]
+    if not formula.inputs or formula.cv_score < LEAST_SCORE and (ratio > 1 or found.model.score < LEAST_SCORE):
+        return [*sentences, _UNEXPLAINED]
     flattered = ", though its shape was chosen with hindsight" * bool(record.time)
     return [*sentences, f"{_in_place(ratio)}. It is typically off by {amount(own.error)}{flattered}."]
-
-
-def _unexplained(record: Record) -> str:
-    return "The template does not explain these data." if record.template else "No short formula explains these data."
 
 
 def _in_place(ratio: float) -> str:
@@ -137,8 +138,9 @@ def _on_log_odds(formula: Formula | None, found: Assessment) -> list[str]:
     if formula is None:
         return ["With more than two classes, formulas only summarise the model, and will not do in its place."]
     if not formula.inputs:
-        return ["No short formula explains these data."]
-    own = formula_score(formula, found)
+        return [_UNEXPLAINED]
+    if math.isnan((own := formula_score(formula, found)).error):
+        return []
     lost = (own.error - found.model.error) / max(found.naive.error - found.model.error, 1e-9)
     ratio = _ratio(own, found.model, found)
     # Where little can be predicted, a small rise in log loss is most of what the model knows.
@@ -156,6 +158,6 @@ def _unassessed(model: Any, formula: Formula | None) -> list[str]:
         f"On rows that it had not seen, the model's R² is {score(model.cv_score_)}: 1 is perfect, and 0 useless."
     ]
     if formula.cv_score < LEAST_SCORE:
-        return [*sentences, "No short formula explains these data."]
+        return [*sentences, _UNEXPLAINED]
     ratio = math.sqrt((1 - formula.cv_score + 1e-12) / (1 - model.cv_score_ + 1e-12))
     return sentences + [f"{_in_place(ratio)}."] * (hasattr(model, "model_") and not math.isnan(ratio))

@@ -139,7 +139,8 @@ def test_the_verdict(cli, y, said):
 def test_a_forecast_is_set_beside_the_last_known_value(cli, folds):
     days = pd.date_range("2020-01-01", periods=200)
     table(day=lambda *_: days, y=lambda t, noise: (t.index + noise).round(2))
-    assert "Always guessing the last known value" in prose(cli(FIT))
+    shown = prose(cli(FIT))
+    assert "Always guessing the last known value" in shown and "looked up to 25 days ahead" in shown
     assert all(train.max() < folds[0].rows[own].min() for train, own in folds[0].splits())
 
 
@@ -147,6 +148,10 @@ def test_a_classifier_from_python_has_a_verdict(cli):
     frame = table(y=lambda t, noise: t.a + 0.3 * noise > 2)
     MEGPClassifier(generations=2, random_state=0).fit(frame[["a", "b"]], frame.y).save("model.json")
     assert re.search(r"likeliest answer is right for \d\d%", cli("show model.json"))
+    model = load("model.json")
+    model.metadata_ = {"command_line": {"target": "y", "rows": 200, "baseline": 0.87}}  # as in format 1
+    model.save("model.json")
+    assert re.search(r"linear model +0.87", cli("show model.json"))
 
 
 MEASURE = """<!DOCTYPE html>
