@@ -14,7 +14,6 @@ MAX_COLUMNS, MAX_READ = 36, 14  # that a sum may read, and that one of its bumps
 _PRUNING = 0.5  # the share of a cycle after which a bump keeps only its steepest slopes
 _RATE, _HEIGHT_RATE, _DECAY = 0.04, 2.5, 0.01
 _NARROW_COLUMNS = 3.5  # on average, along which a new bump of the local kind falls off
-_STEEPEST, _FARTHEST = 100.0, 20.0  # slopes and centres, whose product a tree's constant can hold
 _REVIVED = 0.02  # a pruned slope, as the next cycle begins
 _SITES = 4096  # rows among which new bumps are placed
 _WORK_PER_CALL = 2e9  # bumps times columns times rows, between looks at the clock
@@ -94,9 +93,6 @@ class Descent:
             descend(
                 self._bumps, self._batch, self.table, targets, weights, self.train, self._schedule, count, self._state
             )
-        centres, slopes = np.split(self._bumps.parameters[VALUE, :-1], 2)
-        centres.clip(-_FARTHEST, _FARTHEST, out=centres)
-        slopes.clip(-_STEEPEST, _STEEPEST, out=slopes)
         return True
 
     def _prune(self) -> None:

@@ -10,10 +10,11 @@ import numpy as np
 
 from .._runtime.jit import kernel
 from ..trees.chance import below
-from ..trees.simd import LANES, exp, fill, load, minimum, sqrt, store, total
+from ..trees.simd import LANES, exp, fill, load, maximum, minimum, sqrt, store, total
 
 VALUE, MOMENTUM, VARIANCE = range(3)  # the planes of `Bumps.parameters` and `Bumps.line`
 FARTHEST = 16.0  # A greater squared distance counts as this, which keeps products away from subnormal numbers.
+MAX_SLOPE, MAX_CENTRE = 100.0, 20.0  # A tree's constant can hold their product.
 _WARM_UP = 20.0  # steps
 
 SCHEDULE = np.dtype(
@@ -77,12 +78,15 @@ def _forward(bumps: Bumps, batch: Batch) -> None:
 
 
 @kernel(inline=True)
-def _adam(parameters: np.ndarray, row: int, k: int, gradient: np.ndarray, rate: np.ndarray, kept: float) -> None:
+def _adam(
+    parameters: np.ndarray, row: int, k: int, gradient: np.ndarray, rate: np.ndarray, kept: float, limit: float
+) -> None:
     momentum = load(parameters, (MOMENTUM, row, k)) * 0.9 + gradient * 0.1
     variance = load(parameters, (VARIANCE, row, k)) * 0.99 + (gradient * gradient * 0.01 + 1e-18)
     store(parameters, (MOMENTUM, row, k), momentum)
     store(parameters, (VARIANCE, row, k), variance)
-    store(parameters, (VALUE, row, k), load(parameters, (VALUE, row, k)) * kept - momentum * rate / sqrt(variance))
+    value = load(parameters, (VALUE, row, k)) * kept - momentum * rate / sqrt(variance)
+    store(parameters, (VALUE, row, k), minimum(maximum(value, -limit), limit))
 
 
 @kernel(inner=True)
@@ -114,9 +118,9 @@ def _backward(bumps: Bumps, batch: Batch, schedule: np.record, pace: float) -> N
             linear -= centre * plain  # These two become sums over x - centre, and over its square.
             square -= centre * (linear + linear + centre * plain)
             steep = sqrt(slope * slope * 3.0 + 1.0)  # A narrow bump moves in small steps, and narrows by ratios.
-            _adam(parameters, j, k, height * slope * slope * linear, fill(x, rate) / steep, 1.0)
-            _adam(parameters, d + j, k, height * slope * square * -1.0, steep * rate, 1.0)
-        _adam(parameters, 2 * d, k, plain, fill(x, pace * schedule.height_rate), 1 - rate * schedule.decay)
+            _adam(parameters, j, k, height * slope * slope * linear, fill(x, rate) / steep, 1.0, MAX_CENTRE)
+            _adam(parameters, d + j, k, height * slope * square * -1.0, steep * rate, 1.0, MAX_SLOPE)
+        _adam(parameters, 2 * d, k, plain, fill(x, pace * schedule.height_rate), 1 - rate * schedule.decay, np.inf)
 
 
 @kernel(allocates=False)

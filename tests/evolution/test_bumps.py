@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from fastmegp import MEGPClassifier, MEGPRegressor, load
 from fastmegp._runtime.clock import Clock
 from fastmegp.evolution.bumps import MAX_COLUMNS, MAX_READ, Descent
-from fastmegp.evolution.descent import FARTHEST, MOMENTUM, VALUE
+from fastmegp.evolution.descent import FARTHEST, MAX_SLOPE, MOMENTUM, VALUE
 from fastmegp.model.columns import Input, Scaled
 from fastmegp.model.program import Program
 from fastmegp.trees.layout import MAX_DEPTH, MAX_NODES, depth, opcode
@@ -65,6 +65,13 @@ def test_a_step_follows_the_gradient():
     )
     slopes[:-1] /= 2  # Adam takes no notice of a constant factor, so the kernel leaves it out.
     assert_allclose(10 * parameters[MOMENTUM, :, ::9], slopes, rtol=0.01, atol=1e-6)
+
+
+def test_a_bump_that_keeps_narrowing_stays_within_what_a_tree_can_hold():
+    descent, y, weights = started(3, 0)
+    descent.resume(descent.result(), 20_000, 16, pace=30.0)
+    descent.descend(3000, y, weights)
+    assert abs(descent.result().slopes).max() == MAX_SLOPE and np.isfinite(descent.predict(np.arange(50))).all()
 
 
 def hills(rows, seed):
