@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...._runtime import checks
+from ....expressions.expression import number
 from ...conversion import largest
 from .. import bumps
 from ..routine import Routine
@@ -17,7 +18,6 @@ from .spans import among
 from .stages import Stages
 
 _WIDTH = 600  # Once the open stages hold this many values, the next block begins new ones.
-_BUMPS_PER_ROW = 4  # in DuckDB, where adding to a group's sum costs more than a bump's exponential
 
 
 @dataclass(frozen=True)
@@ -95,36 +95,28 @@ def _add_up(routine: Routine, code: Arithmetic, row: str) -> None:
 def _sums(table: bumps.Bumps, code: Arithmetic, row: str) -> dict[int, str]:
     """Define a table of bumps, and name their sum for each total in which they have weights."""
     stages, dialect, used = code.stages, code.dialect, np.flatnonzero(table.weights.any(axis=0)).tolist()
-    features = [code.text(code.named(code(feature))) for feature in table.features]
-    name, together = f"fastmegp_bumps{len(stages.tables)}", _BUMPS_PER_ROW if dialect is DUCKDB else 1
+    features = [code.text(code.named(code(feature))) for feature in [number(1), *table.features]]
+    name, n, floor = f"fastmegp_bumps{len(stages.tables)}", len(features), dialect.number(bumps.FLOOR)
     numbers = np.hstack([table.exponents, table.weights[:, used]])
-    numbers[abs(numbers) < 1e-150] = 0  # so that no product underflows
-    width = numbers.shape[1]
-    numbers = np.pad(numbers, ((0, -len(numbers) % together), (0, 0))).reshape(-1, together * width)
-    stages.tables.append(_table(name, numbers, stages))
-    terms = []
-    for place in range(len(features) + 1, width):
-        parts = []
-        for at in range(0, together * width, width):
-            exponent = " + ".join([f"p{at}", *(f"p{at + j} * {x}" for j, x in enumerate(features, 1))])
-            parts.append(f"p{at + place} * exp({dialect.extremes[1]}({exponent}, {dialect.number(bumps.FLOOR)}))")
-        terms.append(" + ".join(parts))
+    lines = bumps.lines(np.where(abs(numbers) < 1e-150, 0.0, numbers))  # so that no product underflows
+    columns = [f"p{j}" for j in range(numbers.shape[1])]
+    if dialect is SQLITE:
+        rows = "VALUES\n" + ",\n".join(f"({line})" for line in lines)
+    else:  # The text of an array is much faster to parse than as many numbers.
+        array, parts = "('[%s]')" if dialect is DUCKDB else "('{%s}')", [f"p[{j + 1}]" for j in range(len(columns))]
+        if dialect is DUCKDB:
+            columns[:n], parts[:n] = ["p"], [f"p[1:{n}]"]
+        arrays = "SELECT line::float8[] AS p FROM (VALUES\n" + ",\n".join(array % line for line in lines)
+        rows = f"SELECT {', '.join(parts)} FROM ({arrays}) AS lines(line) OFFSET 0) AS arrays"
+    stages.tables.append(f"{name}({', '.join(columns)}) AS MATERIALIZED ({rows})")
+    if dialect is DUCKDB:
+        exponent = f"list_inner_product(p, {stages.name('[' + ', '.join(features) + ']')})"
+    else:
+        exponent = " + ".join(f"p{j} * {x}" for j, x in enumerate(features))
+    terms = [f"p{n + j} * exp({dialect.extremes[1]}({exponent}, {floor}))" for j in range(len(used))]
     if dialect is DUCKDB and terms:  # It would turn a subquery for each row into a join on every feature.
         return dict(zip(used, stages.sums(terms, name, row), strict=True))
     return {k: stages.name(f"(SELECT sum({term}) FROM {name})") for k, term in zip(used, terms, strict=True)}
-
-
-def _table(name: str, numbers: np.ndarray, stages: Stages) -> str:
-    """Define a table with the columns p0, p1 and so on. Where there are arrays, their text is much faster to parse."""
-    columns, lines = range(numbers.shape[1]), bumps.lines(numbers)
-    head = f"{name}({', '.join(f'p{j}' for j in columns)}) AS MATERIALIZED"
-    if stages.dialect is SQLITE:
-        return f"{head} (VALUES\n" + ",\n".join(f"({line})" for line in lines) + ")"
-    array = "('[%s]')" if stages.dialect is DUCKDB else "('{%s}')"
-    arrays = (
-        "SELECT line::float8[] AS p FROM (VALUES\n" + ",\n".join(array % line for line in lines) + ") AS lines(line)"
-    )
-    return f"{head} (SELECT {', '.join(f'p[{j + 1}]' for j in columns)} FROM ({arrays} OFFSET 0) AS arrays)"
 
 
 def _results(routine: Routine, outputs: list[str], readable: str, code: Arithmetic) -> list[tuple[str, str]]:
