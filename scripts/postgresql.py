@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,16 +27,31 @@ def server() -> Iterator[Any]:
         if user:
             shutil.chown(folder, user)
 
-        def run(program: str, *arguments: str) -> None:
-            command = [Path(programs() or "", program), "--pgdata=cluster", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL, timeout=120)
-
-        run("initdb", "--auth=trust", "--username=fastmegp", "--encoding=UTF8", "--locale=C", "--no-sync")
-        run("pg_ctl", "start", "--log=log", f"--options=-k {folder} -p 5432 -c listen_addresses= -c fsync=off")
-        try:
-            with psycopg.connect(
-                host=folder, port=5432, user="fastmegp", dbname="postgres", autocommit=True
-            ) as database:
-                yield database
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+        initdb = [
+            f"{programs()}/initdb",
+            "-D",
+            "cluster",
+            "-A",
+            "trust",
+            "-U",
+            "fastmegp",
+            "-E",
+            "UTF8",
+            "--locale=C",
+            "-N",
+        ]
+        subprocess.run(initdb, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+        start = [f"{programs()}/postgres", "-D", "cluster", "-F", "-h", "", "-k", folder, "-p", "5432"]
+        # As a child, and not a daemon, it ends with an interrupted run.
+        with subprocess.Popen(
+            [*start, "--log-min-messages=log"], cwd=folder, user=user, stderr=subprocess.PIPE
+        ) as child:
+            try:
+                next(line for line in child.stderr or () if b"ready to accept connections" in line)
+                with psycopg.connect(
+                    host=folder, port=5432, user="fastmegp", dbname="postgres", autocommit=True
+                ) as database:
+                    yield database
+            finally:
+                child.send_signal(signal.SIGQUIT)
+                child.communicate()

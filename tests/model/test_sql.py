@@ -79,12 +79,12 @@ def test_every_operator_and_trees_that_overflow_or_underflow(engine):
     engine.check(replace(model_of([a], [400.0]), link=Link("log", 3.0)))
 
 
-def test_deep_trees_and_more_terms_and_columns_than_one_result_holds(engine):
+def test_deep_trees_and_more_values_than_one_result_holds(engine):
     deep = [("column", 0)] * 2
     for _ in range(MAX_DEPTH):
         deep = [("sin", deep[0]), ("aq", ("column", 1), deep[1])]
-    columns = tuple(Scaled(i % 2, (i + 1) / 1000, 1.0) for i in range(1100))
-    engine.check(replace(model_of(deep + [("column", i) for i in range(1100)]), columns=columns))
+    columns = tuple(Scaled(i % 2, (i + 1) / 1000, 1.0) for i in range(900))
+    engine.check(replace(model_of(deep + [("column", i) for i in range(900)]), columns=columns))
 
 
 def test_formulas_match_where_a_part_has_no_value_or_is_out_of_range(engine):

@@ -103,6 +103,12 @@ class Arithmetic:
 
     def apply(self, symbol: str, *operands: Value) -> Value:
         a, b = operands[0], operands[-1]
+        if symbol in ("min", "max") and not a.span.nan and not b.span.nan:  # Many a clamp can never be reached.
+            for lower, upper in (a, b), (b, a):
+                if lower.span.high <= upper.span.low:
+                    return lower if symbol == "min" else upper
+        if symbol == "-" and a.expression[0] == b.expression[0] == "number":  # as in every ramp
+            return self(number(a.expression[1] - b.expression[1]))
         span = spans.after(symbol, *(x.span for x in operands), same=a.expression == b.expression)
         if symbol in ("min", "max") and span.nan:
             return self._extreme(symbol, a, b, span)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .dialects import Dialect
+from .dialects import POSTGRESQL, Dialect
 
 _NAME = re.compile(r"""'[^']*'|"[^"]*"|\b(v[0-9]+)\b""")  # a value's name, but not inside quotes
 
@@ -29,6 +29,7 @@ class Stages:
         self.open: dict[str, str] = {}  # the names given since the last `close`, by their text
         self._values: dict[str, _Value] = {}
         self._joins: dict[int, str] = {}
+        self._stored: set[int] = set()  # stages whose rows the database must store
         self._first = self._count = 0  # the first stage that is open, and the number in use
 
     def name(self, text: str) -> str:
@@ -45,10 +46,13 @@ class Stages:
     def close(self) -> None:
         """Put later values in new stages, so that none grows too wide."""
         self._first, self.open = self._count, {}
+        if self.dialect is POSTGRESQL:  # Its planning grows as the square of the stages that it joins up.
+            self._stored.add(self._count - 1)
 
     def sums(self, terms: Sequence[str], table: str, row: str) -> list[str]:
         """Name the sum of each term over a table's rows, by one join. `row` is a value that tells rows apart."""
         self.close()
+        self._stored.add(self._count - 1)
         stage, reads = self._count, _reads(" ".join([*terms, row]))
         sums = ", ".join(f"sum({term}) AS sum{k}" for k, term in enumerate(terms))
         self._joins[stage] = (
@@ -68,7 +72,7 @@ class Stages:
             items = [", ".join(sorted(live.difference(new), key=_place))] * (len(live) > len(new))
             items += [f"{new[name].text} AS {name}" for name in sorted(new, key=_place)]
             source = f"fastmegp{stage - 1}{self._joins.get(stage, '')}" if stage else f"{table} AS data"
-            kept = "MATERIALIZED " * (stage + 1 in self._joins)
+            kept = "MATERIALIZED " * (stage in self._stored)
             selects.append(f"fastmegp{stage} AS {kept}({_select(items, source)}{self.dialect.fence})")
             live = live.difference(new).union(*(value.reads for value in new.values()))
         last = _select(results, f"fastmegp{self._count - 1}") + (f" ORDER BY {order}" if order else "")
