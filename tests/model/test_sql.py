@@ -250,6 +250,9 @@ def test_a_view_in_a_schema_with_keys(engine):
         cursor = engine.connection.execute(law.export("sql", dialect=engine.dialect, table=table, key=["it's", "a"]))
         assert cursor.fetchall() == [("x", 4, pytest.approx(8))]
         assert [column[0] for column in cursor.description] == ["it's", "a", "prediction"]
+    engine.connection.execute("CREATE VIEW scores AS " + law.export("sql", dialect=engine.dialect, key="a"))
+    assert engine.connection.execute("SELECT prediction FROM scores WHERE a = 4").fetchall() == [(pytest.approx(8),)]
+    engine.connection.execute("DROP VIEW scores")
 
 
 def test_names_that_differ_only_in_case(engine):
