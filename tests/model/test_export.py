@@ -163,7 +163,9 @@ def test_limits_are_named():
     trees = tuple(flatten(("column", i)) for i in range(2100))
     columns = tuple(Scaled(i, 0.0, 1.0) for i in range(2100))
     with pytest.raises(ValueError, match="SQLite's limit of 2,000 columns"):
-        export.of_model(Model(wide, columns, trees, np.zeros((2100, 2)), np.ones((2100, 1)), np.zeros(1)), "sql")
+        export.of_model(
+            Model(wide, columns, trees, np.tile([-1.0, 1], (2100, 1)), np.ones((2100, 1)), np.zeros(1)), "sql"
+        )
     assert 'IF(CBT2=""' in export.of_formula(("input", 2099), wide, "spreadsheet")
     long = (Input("kind", tuple(f"{i:0250}" for i in range(40))),)
     with pytest.raises(ValueError, match="limit is 8,192"):
