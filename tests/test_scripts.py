@@ -29,6 +29,9 @@ QUICK = {
     "intervals": ("Each table", "covered", 0.8, 1),
     "releases": ("This checkout", "fit", 0, np.inf),
     "breadth": ("Ctrl-C", "longest wait", 0, np.inf),
+    "monotonic": ("Mean test error", "violations", 0, 0),
+    "nist --parts templates": ("With the certified", "passed", 1, 1),
+    "explanations": ("CPU seconds", "fastmegp", 0, np.inf),
     "megp defaults": ("Gain in median", ("mean", "real"), -0.1, 0.1),
     "megp illustrations curves srbench --methods kpca-cosine+ pca": ("At the last", "6: test R²", 0.6, 1),
 }
