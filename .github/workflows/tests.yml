@@ -45,7 +45,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: .ci/run
+      - run: .ci/run  # This image has PostgreSQL and Chrome already, so nothing needs root.
       - run: pip install --editable ".[test]"
       - name: Test the kernels with bounds checking
         run: pytest -n auto --ignore tests/hosts
