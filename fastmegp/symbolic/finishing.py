@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..expressions.expression import Expression, evaluate, leaves_of, number, substitute
+from ..expressions.expression import Expression, evaluate, is_indicator, leaves_of, number, substitute, walk
 from . import proofs
 from .epochs import price
 from .fitting import ADJOINT, BASE, EXACT, RESIDUAL, VALUE, Rows, fit, make_rows
@@ -295,7 +295,7 @@ class Finisher:
         numbers = {("constant", name): number(value) for name, value in candidate.values.items()}
         expression, extra = substitute(candidate.shape, numbers), 0.0
         predicted = np.broadcast_to(evaluate(expression, self.read), self.count)
-        if not np.isfinite(predicted).all():
+        if not np.isfinite(predicted).all() or _bends_a_flag(expression):
             return None
         lawful = law and self._loss(predicted) < _LAWFUL * self.variance
         y = self.problem.y
@@ -315,6 +315,20 @@ class Finisher:
             extra += 3.0 + (_UNPROVED * self.count if predicted.min() < 0 < self.problem.y.min() and lawful else 0.0)
             candidate, predicted = replace(candidate, shape=("max", candidate.shape, number(0))), predicted.clip(0)
         return candidate, self._loss(predicted), extra - (self._long_tail(predicted) if law else 0.0)
+
+
+def _bends_a_flag(expression: Expression) -> bool:
+    """Whether a power or a divisor reads only one level's flag.
+
+    On the training rows that is a line in disguise. But a new level has the flag's average, which a curve distorts.
+    """
+    for node in walk(expression):
+        if node[0] in ("/", "^"):
+            operand = node[2 if node[0] == "/" else 1]
+            leaves = {leaf for leaf in walk(operand) if leaf[0] in ("input", "gap", "lookup")}
+            if len(leaves) == 1 and all(leaf[0] == "lookup" and is_indicator(*leaf[2:]) for leaf in leaves):
+                return True
+    return False
 
 
 def _box(problem: Problem, whole: Problem) -> np.ndarray:
