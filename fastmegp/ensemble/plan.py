@@ -53,7 +53,7 @@ class Growth(NamedTuple):
     cycles: list[Cycle]
     copies: int  # in each fold, from different starts
     rows: int
-    gain: float  # the share of the held-out loss that a cycle must remove for another to follow
+    patience: float  # with small gains, and with a start behind the trees, which more effort makes stronger
     refitted: bool  # Whether the chosen sums go on to learn from their held-out rows. A tall table gains little by it.
 
 
@@ -65,7 +65,7 @@ def growth(rows: int, effort: float) -> Growth | None:
     cycles = [Cycle(bumps, steps, batch) for i, (bumps, steps) in enumerate(_CYCLES) if bumps * steps <= most or i < 2]
     visited = 100_000 + cycles[-1].steps * batch // 8  # A row that is seldom drawn is not worth its memory.
     copies = min(_count(effort**0.5), _count(3 * effort**0.5 * 3000 / rows), 8)  # Few rows gain most by averaging.
-    return Growth(cycles, copies, visited, 0.03 / max(effort, 1), rows < 8000 * effort)
+    return Growth(cycles, copies, visited, max(effort, 1), rows < 8000 * effort)
 
 
 def sample_size(inputs: int, effort: float, bumps: bool) -> int:

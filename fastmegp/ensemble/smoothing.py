@@ -28,6 +28,7 @@ _CHUNK = 32_768  # rows whose columns are derived at once
 _REFITTING = 0.6  # of a cycle's steps, and of its rate
 _REWEIGHTINGS = 4  # steps of Fisher scoring in a cycle
 _FIRST_RIVALRY, _RIVALRY = 1.5, 1.3  # times the trees' loss, within which the first and the next cycle must come
+_GAIN = 0.03  # the share of the held-out loss that a cycle must remove for another to follow
 _EXACT = 0.002  # A first cycle seldom leaves less of the variance, however much less the next would.
 _CREDIT = 0.4  # Bumps fit their own rows more closely than trees do, so the blend is told only of this part of the gap.
 
@@ -181,7 +182,7 @@ def search(
         found.predictions.append(by_fold[problem.folds, rows])
         found.losses.append(held_out)
         found.fitted.append(held_out - _CREDIT * max(held_out - trained, 0))
-        if not _promising(found.losses, rival, plan.gain):
+        if not _promising(found.losses, rival * plan.patience, _GAIN / plan.patience):
             break
     return found
 
