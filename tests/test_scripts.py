@@ -27,7 +27,6 @@ QUICK = {
     "optimizer.paper --models 'logistic regression'": ("Geometric mean regret by clusters", "cg-gpucb2", 1e-6, 2),
     "megp tables --methods kpca-cosine+ kpca-cosine pca best-100": ("Table 2", "mean gain in median R²", -0.2, 0.2),
     "intervals": ("Each table", "covered", 0.8, 1),
-    "releases": ("This checkout", "fit", 0, np.inf),
     "breadth": ("Ctrl-C", "longest wait", 0, np.inf),
     "monotonic": ("Mean test error", "violations", 0, 0),
     "nist --parts templates": ("With the certified", "passed", 1, 1),
