@@ -68,7 +68,7 @@ SHAPES = (
     Shape("exp(a)", lambda a: (y := _exp(a), y), 1.6, ("exp",)),
     Shape("exp(a) - 1", lambda a: ((y := _exp(a)) - 1.0, y), 2.0, ("exp",)),
     Shape("1 / (1 + exp(a))", lambda a: (y := _inverse(_exp(a) + 1.0), y * (y - 1.0)), 2.1, ("exp",)),
-    Shape("log(a)", lambda a: (_log(a), _inverse(a)), 1.8, ("log",)),
+    Shape("log(a)", lambda a: (_log(a), _inverse(a)), 2.3, ("log",)),
     Shape("sin(a)", lambda a: (lanes.sin(a), lanes.cos(a)), 2.6, ("sin",)),
     Shape("cos(a)", lambda a: (lanes.cos(a), -lanes.sin(a)), 2.5, ("cos",)),
     Shape("tanh(a)", lambda a: (y := lanes.tanh(a), -(y * y) + 1.0), 3.8, ("tanh",)),
