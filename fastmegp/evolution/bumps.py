@@ -74,10 +74,8 @@ class Descent:
         (d, count), rate = start.slopes.shape, pace * _RATE
         self._bumps = Bumps(aligned((3, 2 * d + 1, count), np.float32), np.zeros((3, d + 1)))
         self._bumps.parameters[VALUE], self._bumps.line[VALUE] = np.vstack(start[:3]), start.line
-        self._batch, self._schedule[0] = (
-            self._room(count, batch),
-            (0, steps, rate, rate * _HEIGHT_RATE / count**0.5, _DECAY),
-        )
+        self._batch = self._room(count, batch)
+        self._schedule[0] = 0, steps, rate, rate * _HEIGHT_RATE / count**0.5, _DECAY
 
     def descend(self, steps: int, targets: np.ndarray, weights: np.ndarray) -> bool:
         """Take some of the cycle's steps by least squares. Return whether there was time for them all."""

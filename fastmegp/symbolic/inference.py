@@ -12,10 +12,9 @@ from ..model.entry import Constant, Entry, Uncertainty, fitted_lookups, jacobian
 from ..model.intervals import Leaves, Term
 from . import proofs
 from .linearised import ALONE, HeldOut, Linearised
-from .problem import Candidate, Problem
+from .problem import MAX_ROWS, Candidate, Problem
 from .rounding import rounded, with_numbers
 
-MAX_ROWS = 10_000
 PRECISION = 4e-15  # Errors below this share of the target are the arithmetic's.
 RELATIVE_EVIDENCE = 3.0  # the gain in log likelihood for which intervals grow with the value
 _SIGN_ROWS = 10  # A target stops at zero if none of at least so many rows is negative.
